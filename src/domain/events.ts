@@ -1,0 +1,149 @@
+/** The one event stream: everything that happens in a session, in the same words for every provider. */
+import { Schema, Struct } from "effect"
+import { Answer, ApprovalRequest, Decision } from "./approval.ts"
+import { Failure } from "./errors.ts"
+import { Input } from "./input.ts"
+import { Session } from "./session.ts"
+import { ContextUse, Usage } from "./usage.ts"
+
+const envelope = {
+  seq: Schema.Int,
+  sessionId: Schema.String,
+  at: Schema.String,
+  runId: Schema.optionalKey(Schema.String),
+  taskId: Schema.optionalKey(Schema.String),
+  parentToolCallId: Schema.optionalKey(Schema.String),
+  /** The provider's own line. Stored only for a session with `keepRaw`. */
+  raw: Schema.optionalKey(Schema.Unknown),
+}
+
+const event = <const Type extends string, const Fields extends Schema.Struct.Fields>(type: Type, fields: Fields) =>
+  Schema.Struct({ ...envelope, type: Schema.Literal(type), ...fields })
+
+const Ids = Schema.Array(Schema.String)
+const message = {
+  messageId: Schema.String,
+  channel: Schema.Literals(["assistant", "reasoning"]),
+  text: Schema.String,
+}
+/** Where a fork may cut the provider's own history. Opaque to all but that provider. */
+const anchor = Schema.optionalKey(Schema.String)
+
+export const RunOrigin = Schema.Literals(["input", "background", "recovery"])
+export type RunOrigin = typeof RunOrigin.Type
+
+/** Why Eyrie ended a run whose turn it will take up again. */
+export const PauseReason = Schema.Literals([
+  "restart",
+  "waiting",
+  "budget",
+  "usage_limit",
+  "resume_failed",
+  "credential_changed",
+  "invalid_output",
+  "sources_changed",
+])
+export type PauseReason = typeof PauseReason.Type
+
+export const FileChange = Schema.Struct({
+  path: Schema.String,
+  status: Schema.Literals(["added", "modified", "deleted", "renamed"]),
+  previousPath: Schema.optionalKey(Schema.String),
+  additions: Schema.Int,
+  deletions: Schema.Int,
+})
+export type FileChange = typeof FileChange.Type
+
+export const PlanStep = Schema.Struct({
+  id: Schema.String,
+  text: Schema.String,
+  status: Schema.Literals(["pending", "in_progress", "completed"]),
+})
+export type PlanStep = typeof PlanStep.Type
+
+export const Event = Schema.Union([
+  event("session.created", { session: Session }),
+  event("session.updated", { session: Session }),
+  /** The sub-agents that these inputs started have all reported. */
+  event("session.settled", { finishes: Ids }),
+  event("input.accepted", Input.fields),
+  event("input.delivered", { inputId: Schema.String }),
+  event("input.undelivered", { inputId: Schema.String }),
+  event("input.withdrawn", { inputId: Schema.String }),
+  event("run.started", { inputIds: Ids, providerSessionId: Schema.NullOr(Schema.String), origin: RunOrigin }),
+  event("message.delta", message),
+  event("message.completed", {
+    ...message,
+    ending: Schema.optionalKey(Schema.Literals(["interrupted", "abandoned"])),
+    anchor,
+  }),
+  event("tool.started", { toolCallId: Schema.String, name: Schema.String, input: Schema.Unknown }),
+  event("tool.completed", {
+    toolCallId: Schema.String,
+    status: Schema.Literals(["ok", "error", "denied", "cancelled"]),
+    output: Schema.String,
+    /** Holds the whole output, when `output` is only its start. */
+    blobId: Schema.optionalKey(Schema.String),
+    /** For a denied call: allow rules that would have let it through. */
+    rules: Schema.optionalKey(Ids),
+  }),
+  event("approval.requested", { approvalId: Schema.String, ...ApprovalRequest.fields }),
+  event("approval.resolved", {
+    approvalId: Schema.String,
+    ...Struct.pick(ApprovalRequest.fields, ["kind", "toolCallId"]),
+    ...Answer.fields,
+    decision: Decision,
+  }),
+  /** `steps` is the agent's whole task list; `markdown` is a plan that it proposes. */
+  event("plan.updated", {
+    steps: Schema.optionalKey(Schema.Array(PlanStep)),
+    markdown: Schema.optionalKey(Schema.String),
+  }),
+  event("task.updated", {
+    taskId: Schema.String,
+    kind: Schema.Literals(["agent", "shell", "other"]),
+    status: Schema.Literals(["running", "completed", "failed", "stopped"]),
+    description: Schema.String,
+    toolCallId: Schema.optionalKey(Schema.String),
+    summary: Schema.optionalKey(Schema.String),
+  }),
+  event("context.compacted", {
+    trigger: Schema.Literals(["auto", "manual"]),
+    tokensBefore: Schema.optionalKey(Schema.Finite),
+    tokensAfter: Schema.optionalKey(Schema.Finite),
+  }),
+  event("diff.updated", { files: Schema.Array(FileChange) }),
+  event("usage.updated", { ...Usage.fields, context: Schema.optionalKey(ContextUse) }),
+  event("notice", {
+    level: Schema.Literals(["info", "warning", "error"]),
+    code: Schema.String,
+    message: Schema.String,
+  }),
+  event("run.completed", {
+    status: Schema.Literals(["completed", "cancelled", "failed"]),
+    error: Schema.optionalKey(Failure),
+    reason: Schema.optionalKey(PauseReason),
+    continues: Schema.optionalKey(Schema.Boolean),
+    /** The validated value, for an input with an `outputSchema`. */
+    output: Schema.optionalKey(Schema.Unknown),
+    /** The inputs that are finished with this event. */
+    finishes: Schema.optionalKey(Ids),
+    anchor,
+  }),
+]).annotate({ identifier: "Event" })
+export type Event = typeof Event.Type
+
+export type EventType = Event["type"]
+export type EventOf<Type extends EventType> = Extract<Event, { readonly type: Type }>
+
+type Unstamped<E> = E extends unknown ? Omit<E, "seq" | "sessionId" | "at"> : never
+
+/** An event before the log gives it its place. */
+export type Draft<Type extends EventType = EventType> = Unstamped<EventOf<Type>>
+
+export const notice = (level: Draft<"notice">["level"], code: string, message: string): Draft<"notice"> => ({
+  type: "notice",
+  level,
+  code,
+  message,
+})

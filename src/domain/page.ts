@@ -1,0 +1,14 @@
+export interface Page<Item, Cursor = string> {
+  readonly items: ReadonlyArray<Item>
+  readonly nextCursor: Cursor | null
+}
+
+/** Makes a page from rows that were read with a limit of `limit + 1`: the extra row shows that there is more. */
+export const pageOf = <Item, Cursor>(
+  rows: ReadonlyArray<Item>,
+  limit: number,
+  cursorOf: (last: Item) => Cursor,
+): Page<Item, Cursor> => {
+  const last = rows.length > limit ? rows[limit - 1] : undefined
+  return { items: rows.slice(0, limit), nextCursor: last === undefined ? null : cursorOf(last) }
+}

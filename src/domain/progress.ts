@@ -1,0 +1,78 @@
+/** Follows one input through its session's events. The service, the client and the CLI all use this one rule. */
+import type { Event, EventOf } from "./events.ts"
+import type { InputResult } from "./input.ts"
+import { addUsage, noUsage, subtractUsage, type Usage } from "./usage.ts"
+
+export interface Progress {
+  readonly result: InputResult
+  readonly phase: "waiting" | "running" | "between-runs" | "finished"
+  /** The open run's usage so far, which `result.usage` already holds. */
+  readonly runUsage: Usage
+  readonly openCalls: ReadonlyArray<EventOf<"tool.started">>
+}
+
+export const startProgress = (inputId: string): Progress => ({
+  result: { inputId, runId: null, status: "cancelled", text: "", usage: noUsage, denials: [] },
+  phase: "waiting",
+  runUsage: noUsage,
+  openCalls: [],
+})
+
+/** Whether the event is part of this input's story. Ask before `advance`. */
+export const concerns = ({ result, phase }: Progress, event: Event): boolean => {
+  if ("inputId" in event) return event.inputId === result.inputId
+  if (event.type === "session.created" || event.type === "session.updated") return false
+  if ("finishes" in event && event.finishes?.includes(result.inputId)) return true
+  if (event.type === "run.started") {
+    return event.inputIds.includes(result.inputId) || (phase === "between-runs" && event.origin === "background")
+  }
+  return event.runId === undefined ? phase !== "waiting" : event.runId === result.runId
+}
+
+/** Takes an event that `concerns` the input. */
+export const advance = (progress: Progress, event: Event): Progress => {
+  const { result, openCalls } = progress
+  const finishedBy = (inputIds: ReadonlyArray<string> = []) =>
+    inputIds.includes(result.inputId) ? "finished" : "between-runs"
+  switch (event.type) {
+    case "input.withdrawn":
+      return { ...progress, phase: "finished" }
+    case "input.delivered":
+      // A steer joins a run that has started already.
+      return event.runId === undefined
+        ? progress
+        : { ...progress, phase: "running", result: { ...result, runId: event.runId } }
+    case "run.started":
+      return { ...progress, phase: "running", runUsage: noUsage, result: { ...result, runId: event.runId ?? null } }
+    case "message.completed": {
+      const isAnswer = event.channel === "assistant" && !event.parentToolCallId && event.ending !== "abandoned"
+      return isAnswer ? { ...progress, result: { ...result, text: event.text } } : progress
+    }
+    case "tool.started":
+      return { ...progress, openCalls: [...openCalls, event] }
+    case "tool.completed": {
+      const { toolCallId, output: reason, rules = [] } = event
+      const call = openCalls.find((open) => open.toolCallId === toolCallId)
+      const denial =
+        call && event.status === "denied" ? [{ toolCallId, name: call.name, input: call.input, reason, rules }] : []
+      return {
+        ...progress,
+        openCalls: openCalls.filter((open) => open !== call),
+        result: { ...result, denials: [...result.denials, ...denial] },
+      }
+    }
+    case "usage.updated": {
+      const usage = addUsage(result.usage, subtractUsage(event, progress.runUsage))
+      return { ...progress, runUsage: event, result: { ...result, usage } }
+    }
+    case "run.completed": {
+      const { error: _ofEarlierRun, ...rest } = result
+      const ending = { ...(event.error && { error: event.error }), ...("output" in event && { output: event.output }) }
+      return { ...progress, phase: finishedBy(event.finishes), result: { ...rest, status: event.status, ...ending } }
+    }
+    case "session.settled":
+      return event.finishes.includes(result.inputId) ? { ...progress, phase: "finished" } : progress
+    default:
+      return progress
+  }
+}

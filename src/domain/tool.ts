@@ -1,0 +1,63 @@
+/** Tool calls in words that no provider owns, so that one policy can judge them all. */
+import type { Schema } from "effect"
+import type { Question } from "./approval.ts"
+
+/** A change to one file, as far as the call's input tells it. It is shown to the person who approves. */
+export type Edit =
+  | { readonly path: string; readonly content: string }
+  | { readonly path: string; readonly oldText: string; readonly newText: string; readonly everywhere: boolean }
+  | { readonly path: string; readonly patch: string }
+
+/** What a call would do. Paths are as the agent wrote them. */
+export type ToolAction =
+  | { readonly kind: "read"; readonly paths: ReadonlyArray<string>; readonly depth: "file" | "names" | "contents" }
+  | { readonly kind: "write"; readonly paths: ReadonlyArray<string>; readonly edits: ReadonlyArray<Edit> }
+  | { readonly kind: "shell"; readonly command: string }
+  /** Without a `url`, a web search. */
+  | { readonly kind: "network"; readonly url?: string }
+  | { readonly kind: "source"; readonly source: string; readonly tool: string; readonly readOnly: boolean }
+  /** Touches only the agent's or Eyrie's own state. `reads` are files that it reads on the way. */
+  | { readonly kind: "session"; readonly readOnly: boolean; readonly reads?: ReadonlyArray<string> }
+  | { readonly kind: "question"; readonly questions: ReadonlyArray<Question> }
+  | { readonly kind: "plan"; readonly markdown: string }
+  | { readonly kind: "unknown" }
+
+export interface ToolCall {
+  readonly name: string
+  readonly input: unknown
+  readonly action: ToolAction
+  /** The folder that relative paths start from, where that is not the session's. */
+  readonly cwd?: string
+}
+
+/** A tool that Eyrie runs for the agent: a session tool, or a proxy for a source's. */
+export interface HostTool {
+  readonly name: string
+  readonly description: string
+  readonly inputSchema: Schema.JsonObject
+}
+
+export type ToolContent =
+  | { readonly type: "text"; readonly text: string }
+  | { readonly type: "image"; readonly mimeType: string; readonly data: string }
+
+export interface ToolResult {
+  readonly content: ReadonlyArray<ToolContent>
+  readonly isError: boolean
+}
+
+/** The server that session tools belong to. Each source is a server under its own name. */
+export const SESSION_TOOL_SERVER = "eyrie"
+
+export const hostToolName = (server: string, tool: string): string => `mcp__${server}__${tool}`
+
+/** The inverse of `hostToolName`. A server's name holds no double underscore. */
+export const parseHostToolName = (name: string): { readonly server: string; readonly tool: string } | undefined => {
+  const [, server, tool] = /^mcp__(.+?)__(.+)$/.exec(name) ?? []
+  return server === undefined || tool === undefined ? undefined : { server, tool }
+}
+
+export const textResult = (text: string, isError = false): ToolResult => ({
+  content: [{ type: "text", text }],
+  isError,
+})
