@@ -1,0 +1,199 @@
+/**
+ * The seam between sessions and agents. A session sees a provider, its runner and a sink, and never learns which
+ * agent is behind them.
+ */
+import type { Effect, Schema, Scope } from "effect"
+import type { Credential } from "../domain/connection.ts"
+import type { AgentError, Failure, StoreError } from "../domain/errors.ts"
+import type { Draft } from "../domain/events.ts"
+import type { AgentOffer, Capabilities, Installation } from "../domain/provider.ts"
+import type { SessionState, Thinking, Warning } from "../domain/session.ts"
+import type { HostTool, ToolCall, ToolResult } from "../domain/tool.ts"
+import type { Mailbox } from "./mailbox.ts"
+
+/** What a provider needs to resume a conversation. Stored as it is, and opaque to all but that provider. */
+export type ResumeHandle = Schema.Json
+
+/** The settings that a live agent may be able to change between turns. */
+export interface Tuning {
+  readonly model: string | undefined
+  readonly thinking: Thinking
+  /** The servers whose tools Eyrie runs for the agent. */
+  readonly toolServers: ReadonlyArray<string>
+}
+
+export interface RunnerConfig {
+  readonly cwd: string
+  /** The agent's environment, but for the provider's own variables and credential. */
+  readonly env: Readonly<Record<string, string>>
+  readonly credential: Credential
+  readonly tuning: Tuning
+  readonly longContext: boolean | undefined
+  /** The agent's built-in tools; `undefined` for its defaults. */
+  readonly tools: ReadonlyArray<string> | undefined
+  readonly systemPrompt: { readonly text: string; readonly replace: boolean }
+  readonly additionalDirectories: ReadonlyArray<string>
+  readonly trustWorkspace: boolean
+  readonly userConfig: boolean
+  readonly maxTurns: number | undefined
+  readonly providerOptions: Schema.JsonObject
+  /** A `completion` is one tool-less call, by default on a small model, that leaves no history. */
+  readonly purpose: "session" | "completion"
+  /** A folder for the provider's own files, erased with the session. It may not exist yet. */
+  readonly stateDir: string
+}
+
+export type ContentBlock =
+  | { readonly type: "text"; readonly text: string }
+  | { readonly type: "image"; readonly mediaType: string; readonly data: string }
+  | { readonly type: "document"; readonly name: string; readonly mediaType: string; readonly data: string }
+
+/** Content is always text to the agent, whatever it starts with; only a `command` is a command. */
+export type Prompt =
+  | { readonly content: ReadonlyArray<ContentBlock> }
+  | { readonly command: string; readonly args: string }
+
+export interface Turn {
+  /** A fresh UUID. Agents drop a message whose id they have seen. */
+  readonly id: string
+  readonly inputIds: ReadonlyArray<string>
+  readonly origin: "input" | "recovery"
+  readonly prompt: Prompt
+}
+
+export interface Steer {
+  readonly id: string
+  readonly inputId: string
+  readonly content: ReadonlyArray<ContentBlock>
+}
+
+/** A tool call that waits for Eyrie's word. `taskId` is set when a background task made it. */
+export interface PendingCall {
+  readonly toolCallId: string
+  readonly call: ToolCall
+  readonly taskId?: string
+}
+
+export type Permission =
+  | {
+      readonly decision: "allow"
+      readonly input?: unknown
+      /** A person's answers to the call's questions. */
+      readonly answers?: Readonly<Record<string, string>>
+      /** Text for the model to read with the call's result. */
+      readonly context?: string
+    }
+  | { readonly decision: "deny"; readonly reason: string }
+
+export type Verdict = Permission | { readonly decision: "ask"; readonly reason: string }
+
+/** The events of the log that an agent causes while it works. */
+export type Activity = Draft<
+  | "message.delta"
+  | "message.completed"
+  | "tool.started"
+  | "tool.completed"
+  | "plan.updated"
+  | "task.updated"
+  | "context.compacted"
+  | "usage.updated"
+  | "notice"
+>
+
+export type Outcome =
+  | { readonly status: "completed" | "cancelled"; readonly anchor?: string }
+  | { readonly status: "failed"; readonly error: Failure }
+
+/** What a session must know of its agent, but readers do not see. */
+export type Fact =
+  | { readonly type: "agent.ready"; readonly offer: AgentOffer }
+  | { readonly type: "agent.resumable"; readonly handle: ResumeHandle }
+  | { readonly type: "agent.steered"; readonly inputId: string }
+  /** A call needs a person. `respondToApproval` answers it. */
+  | {
+      readonly type: "agent.asking"
+      readonly requestId: string
+      readonly reason: string
+      readonly pending: PendingCall
+    }
+  | { readonly type: "agent.withdrew"; readonly requestId: string }
+  /** No turn runs, and no sub-agent is about to report. */
+  | { readonly type: "agent.quiet" }
+  /** The process is gone, or on its way out. `error` says why, if Eyrie did not ask for that. */
+  | { readonly type: "agent.stopped"; readonly error?: Failure }
+
+export type AgentEvent = Activity | Fact | Draft<"run.started"> | ({ readonly type: "run.completed" } & Outcome)
+
+export interface AgentEventSink {
+  /** Takes all that one message caused. After a failure the runner kills its process and emits nothing more for it. */
+  readonly emit: (events: ReadonlyArray<AgentEvent>) => Effect.Effect<void, StoreError>
+}
+
+export interface HostToolCall {
+  readonly toolCallId: string
+  readonly server: string
+  readonly tool: string
+  readonly input: unknown
+}
+
+/** What an agent may ask of Eyrie. Each call runs in a fiber of its own, which ends with the process. */
+export interface AgentHost {
+  readonly check: (pending: PendingCall) => Effect.Effect<Verdict>
+  readonly listTools: (server: string) => Effect.Effect<ReadonlyArray<HostTool>>
+  readonly callTool: (call: HostToolCall) => Effect.Effect<ToolResult>
+}
+
+export interface AgentRunner {
+  readonly state: Effect.Effect<SessionState>
+  /** Starts the process ahead of its first turn. */
+  readonly warm: Effect.Effect<void>
+  /** Fails only when a turn is under way or the runner is disposed; all else ends as a failed run. */
+  readonly startTurn: (turn: Turn) => Effect.Effect<void, AgentError>
+  readonly steer: (steer: Steer) => Effect.Effect<void>
+  /** Ends when the run has. Concurrent calls share one outcome. */
+  readonly interrupt: Effect.Effect<void>
+  readonly respondToApproval: (requestId: string, permission: Permission) => Effect.Effect<void>
+  readonly stopTask: (taskId: string) => Effect.Effect<void>
+  /** Tells the agent that a server's tools changed. */
+  readonly refreshTools: (server: string) => Effect.Effect<void>
+  /** Counts from the next turn. A change that the live process cannot take ends that process. */
+  readonly configure: (config: RunnerConfig) => Effect.Effect<void>
+  /** Ends the process; a turn under way is cancelled. The next turn resumes the conversation. */
+  readonly park: Effect.Effect<void>
+  /** Parks, and drops the resume handle: the next turn starts a new conversation. */
+  readonly forget: Effect.Effect<void>
+  readonly describePersistence: Effect.Effect<ResumeHandle | undefined>
+  /** Ends when the process and all that it started are gone. Closing the runner's scope does the same. */
+  readonly dispose: Effect.Effect<void>
+}
+
+export interface RunnerOptions {
+  readonly config: RunnerConfig
+  readonly resume: ResumeHandle | undefined
+  readonly sink: AgentEventSink
+  readonly host: AgentHost
+  /** The actor that the runner lives in. The sink is called on that actor's fiber. */
+  readonly mailbox: Mailbox
+}
+
+export interface NativeFork {
+  readonly parent: ResumeHandle
+  readonly parentConfig: RunnerConfig
+  readonly config: RunnerConfig
+  /** The anchor of the last message to keep. */
+  readonly anchor: string
+}
+
+export interface AgentProvider {
+  readonly id: string
+  readonly capabilities: Capabilities
+  /** Looks for the agent, and asks it for its version. */
+  readonly installation: Effect.Effect<Installation>
+  /** Starts nothing. Refuses a config that is wrong, and warns of what is missing: the executable, a credential. */
+  readonly validate: (config: RunnerConfig) => Effect.Effect<ReadonlyArray<Warning>, AgentError>
+  /** Pure: what a call to one of the agent's own tools would do. */
+  readonly describeTool: (name: string, input: unknown) => ToolCall
+  /** A conversation of its own that holds the parent's up to the anchor, and nothing after. */
+  readonly fork?: (request: NativeFork) => Effect.Effect<ResumeHandle, AgentError>
+  readonly createRunner: (options: RunnerOptions) => Effect.Effect<AgentRunner, never, Scope.Scope>
+}

@@ -1,0 +1,100 @@
+/**
+ * What a provider writes in order to get a runner: a command line and a pure protocol step. The state machine, the
+ * process and the timers are the same for every agent.
+ */
+import type { Effect, Redacted, Scope } from "effect"
+import type { AgentError, Failure } from "../domain/errors.ts"
+import type { HostTool, ToolResult } from "../domain/tool.ts"
+import type {
+  Activity,
+  Fact,
+  HostToolCall,
+  Outcome,
+  PendingCall,
+  Permission,
+  ResumeHandle,
+  RunnerConfig,
+  Steer,
+  Tuning,
+  Turn,
+  Verdict,
+} from "./contract.ts"
+
+/** What the protocol asks of the host. The answer comes back as the command `checked`, `listed` or `called`. */
+export type HostRequest =
+  | { readonly type: "check"; readonly requestId: string; readonly pending: PendingCall }
+  | { readonly type: "list"; readonly requestId: string; readonly server: string }
+  | { readonly type: "call"; readonly requestId: string; readonly call: HostToolCall }
+
+export type Command =
+  /** Always first. A `turn` may follow at once, so a protocol with a handshake holds it back. */
+  | { readonly type: "open" }
+  | { readonly type: "turn"; readonly turn: Turn }
+  | { readonly type: "steer"; readonly steer: Steer }
+  /** Also takes back the steers that the agent has not read. */
+  | { readonly type: "interrupt" }
+  | { readonly type: "configure"; readonly tuning: Tuning }
+  | { readonly type: "stop-task"; readonly taskId: string }
+  | { readonly type: "refresh-tools"; readonly server: string }
+  /** After an `ask`, the protocol reports `agent.asking` and gets an `answer`. */
+  | { readonly type: "checked"; readonly requestId: string; readonly verdict: Verdict }
+  | { readonly type: "answer"; readonly requestId: string; readonly permission: Permission }
+  | { readonly type: "listed"; readonly requestId: string; readonly tools: ReadonlyArray<HostTool> }
+  | { readonly type: "called"; readonly requestId: string; readonly result: ToolResult }
+
+/** What the protocol tells the state machine. */
+export type Signal =
+  | Activity
+  | Exclude<Fact, { readonly type: "agent.stopped" }>
+  | { readonly type: "identified"; readonly providerSessionId: string }
+  /** The agent began a turn by itself: for steers that missed the last one, or, with no inputs, for background work. */
+  | { readonly type: "turn.began"; readonly inputIds: ReadonlyArray<string> }
+  | { readonly type: "turn.ended"; readonly outcome: Outcome }
+  /** Something that looks like an error. It is the run's error if the process ends with no result. */
+  | { readonly type: "suspect"; readonly error: Failure }
+  /** The process is of no more use: it is ended, and a run under way fails with this error. */
+  | { readonly type: "fatal"; readonly error: Failure }
+
+export type Output =
+  | Signal
+  | HostRequest
+  /** The agent no longer waits for this request. */
+  | { readonly type: "cancel"; readonly requestId: string }
+  /** One JSON value for the agent's stdin. */
+  | { readonly type: "write"; readonly line: unknown }
+
+export type Step<State> = readonly [state: State, outputs: ReadonlyArray<Output>]
+
+export interface Protocol<State> {
+  readonly initial: State
+  /** Takes one parsed line of stdout, and decodes it with the provider's wire schemas. */
+  readonly receive: (state: State, line: unknown) => Step<State>
+  readonly send: (state: State, command: Command) => Step<State>
+}
+
+export interface CommandLine {
+  readonly executable: string
+  readonly args: ReadonlyArray<string>
+  readonly cwd: string
+  /** The whole environment. */
+  readonly env: Readonly<Record<string, string>>
+  /** Written to descriptor 3, which is then closed, so that it is in neither argv nor the environment. */
+  readonly secret?: Redacted.Redacted<string>
+}
+
+export interface Launch<State> {
+  readonly commandLine: CommandLine
+  readonly protocol: Protocol<State>
+}
+
+export interface Driver<State> {
+  /** Runs before each spawn, in the process's scope. */
+  readonly launch: (
+    config: RunnerConfig,
+    resume: ResumeHandle | undefined,
+  ) => Effect.Effect<Launch<State>, AgentError, Scope.Scope>
+  /** The agent's own id for the conversation in a handle. */
+  readonly sessionIdOf: (handle: ResumeHandle) => string | undefined
+  /** Whether a live process can go from one tuning to the other by a `configure` command. */
+  readonly canRetune: (from: Tuning, to: Tuning) => boolean
+}
