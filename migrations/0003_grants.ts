@@ -1,0 +1,3 @@
+import { type Migration, statements } from "./migration.ts"
+
+export const grants: Migration = statements()

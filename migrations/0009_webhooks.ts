@@ -1,0 +1,3 @@
+import { type Migration, statements } from "./migration.ts"
+
+export const webhooks: Migration = statements()
