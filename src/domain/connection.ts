@@ -1,16 +1,93 @@
-/** How an agent reaches its model. */
-import type { Redacted } from "effect"
+/** How an agent reaches its model. Secrets go in with a `StoredCredential`, and no `Connection` holds one. */
+import { Schema } from "effect"
+import { Failure } from "./errors.ts"
+import { Usage } from "./usage.ts"
 
-type Secret = Redacted.Redacted<string>
+/** The name that stands for whatever the daemon's own environment gives. */
+export const DEFAULT_CONNECTION = "default"
+
+const Name = Schema.String.check(
+  Schema.isPattern(/^[a-z\d][\w.-]{0,63}$/i, { expected: "up to 64 letters, digits, dots, dashes and underscores" }),
+)
+
+const Word = Schema.Trim.check(Schema.isPattern(/^[!-~]+$/, { expected: "printable ASCII with no spaces" }))
+const Secret = Schema.RedactedFromValue(Word)
+
+const AbsolutePath = Schema.String.check(Schema.isPattern(/^\/[^\0]*$/, { expected: "an absolute path" }))
+
+// A URL is shown in listings, so it must not be a way to carry a password.
+const BaseUrl = Word.check(
+  Schema.makeFilter((url) => /^https?:\/\/[^@?#]+$/i.test(url) && URL.canParse(url), {
+    expected: "an http or https URL with no user, password or query",
+  }),
+)
+const baseUrl = Schema.optionalKey(BaseUrl)
+
+const kind = <const Kind extends string, const Fields extends Schema.Struct.Fields>(name: Kind, fields: Fields) =>
+  Schema.Struct({ kind: Schema.Literal(name), ...fields })
+
+const AwsKeys = Schema.Struct({
+  accessKeyId: Secret,
+  secretAccessKey: Secret,
+  sessionToken: Schema.optionalKey(Secret),
+})
+
+/** The agent's own login, with every credential variable removed. */
+const Login = kind("login", { configDir: Schema.optionalKey(AbsolutePath) })
+const ApiKey = kind("api-key", { apiKey: Secret, baseUrl })
+const OAuth = kind("oauth", { token: Secret, baseUrl })
+const Gateway = kind("gateway", { token: Secret, baseUrl: BaseUrl })
+/** With no Bedrock API key, AWS keys or profile, the machine's own AWS identity is used. */
+const Bedrock = kind("bedrock", {
+  region: Word,
+  apiKey: Schema.optionalKey(Secret),
+  keys: Schema.optionalKey(AwsKeys),
+  profile: Schema.optionalKey(Word),
+  baseUrl,
+})
+/** With no `credentialsFile`, Google's application default credentials are used. */
+const Vertex = kind("vertex", {
+  region: Word,
+  project: Word,
+  credentialsFile: Schema.optionalKey(AbsolutePath),
+  baseUrl,
+})
+
+export const StoredCredential = Schema.Union([Login, ApiKey, OAuth, Gateway, Bedrock, Vertex]).annotate({
+  identifier: "Credential",
+})
+export type StoredCredential = typeof StoredCredential.Type
 
 /** A connection with its secrets opened, on its way to one agent's process. */
-export type Credential =
-  /** Whatever the daemon's own environment gives. */
-  | { readonly kind: "default" }
-  /** The agent's own login, with every credential variable removed. */
-  | { readonly kind: "login"; readonly configDir?: string }
-  | { readonly kind: "api-key"; readonly apiKey: Secret; readonly baseUrl?: string }
-  | { readonly kind: "oauth"; readonly token: Secret; readonly baseUrl?: string }
-  | { readonly kind: "gateway"; readonly baseUrl: string; readonly token: Secret }
-  | { readonly kind: "bedrock"; readonly region: string; readonly profile?: string; readonly baseUrl?: string }
-  | { readonly kind: "vertex"; readonly region: string; readonly project: string; readonly baseUrl?: string }
+export type Credential = StoredCredential | { readonly kind: "default" }
+
+export const CreateConnection = StoredCredential.mapMembers(([login, apiKey, oauth, gateway, bedrock, vertex]) => {
+  const named = <Fields extends Schema.Struct.Fields>({ fields }: Schema.Struct<Fields>) =>
+    Schema.Struct({ name: Name, ...fields })
+  return [named(login), named(apiKey), named(oauth), named(gateway), named(bedrock), named(vertex)] as const
+}).annotate({ identifier: "CreateConnection" })
+export type CreateConnection = typeof CreateConnection.Type
+
+const shown = Schema.optionalKey(Schema.String)
+
+export const Connection = Schema.Struct({
+  name: Schema.String,
+  kind: Schema.Literals(StoredCredential.members.map(({ fields }) => fields.kind.literal)),
+  baseUrl: shown,
+  configDir: shown,
+  region: shown,
+  profile: shown,
+  project: shown,
+  credentialsFile: shown,
+  updatedAt: Schema.String,
+}).annotate({ identifier: "Connection" })
+export type Connection = typeof Connection.Type
+
+/** What came of one small call to the model. */
+export const ConnectionTest = Schema.Struct({
+  ok: Schema.Boolean,
+  durationMs: Schema.Finite,
+  usage: Schema.optionalKey(Usage),
+  error: Schema.optionalKey(Failure),
+}).annotate({ identifier: "ConnectionTest" })
+export type ConnectionTest = typeof ConnectionTest.Type

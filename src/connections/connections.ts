@@ -1,0 +1,89 @@
+/** Named credentials. Each is stored sealed, beside the part of it that may be shown. */
+import { Context, DateTime, Effect, Layer, Redacted, Schema } from "effect"
+import { SqlClient } from "effect/sql"
+import {
+  Connection,
+  type CreateConnection,
+  type Credential,
+  DEFAULT_CONNECTION,
+  StoredCredential,
+} from "../domain/connection.ts"
+import { Conflict, type NotFound, notFound, type StoreError } from "../domain/errors.ts"
+import { durably } from "../store/durably.ts"
+import { orStoreError } from "../store/errors.ts"
+import { Secrets } from "./secrets.ts"
+
+const CredentialJson = Schema.fromJsonString(StoredCredential)
+const decodeRows = Schema.decodeUnknownEffect(
+  Schema.Array(Schema.Struct({ connection: Schema.fromJsonString(Connection) })),
+)
+
+export class Connections extends Context.Service<
+  Connections,
+  {
+    readonly add: (request: CreateConnection) => Effect.Effect<Connection, Conflict | StoreError>
+    /** Sessions on the connection use the new credential from their next turn. */
+    readonly replace: (name: string, credential: StoredCredential) => Effect.Effect<Connection, NotFound | StoreError>
+    /** By name. */
+    readonly list: Effect.Effect<ReadonlyArray<Connection>, StoreError>
+    readonly remove: (name: string) => Effect.Effect<void, NotFound | StoreError>
+    /** Reads the store each time, for another process may have replaced the credential. */
+    readonly resolve: (name: string | undefined) => Effect.Effect<Credential, NotFound | StoreError>
+  }
+>()("eyrie/Connections") {
+  static readonly layer: Layer.Layer<Connections, never, SqlClient.SqlClient | Secrets> = Layer.effect(
+    Connections,
+    Effect.gen(function* () {
+      const sql = yield* SqlClient.SqlClient
+      const secrets = yield* Secrets
+
+      const prepare = Effect.fnUntraced(function* (name: string, credential: StoredCredential) {
+        const updatedAt = DateTime.formatIso(yield* DateTime.now)
+        // Decoding keeps only the fields that `Connection` names, and none of those is a secret.
+        const connection = yield* Schema.decodeEffect(Connection)({ ...credential, name, updatedAt })
+        const sealed = yield* secrets.seal(Redacted.make(yield* Schema.encodeEffect(CredentialJson)(credential)))
+        return { connection, row: { name, connection: JSON.stringify(connection), sealed } }
+      }, orStoreError)
+
+      const changesRow = (statement: Effect.Effect<ReadonlyArray<unknown>, unknown>) =>
+        Effect.map(orStoreError(durably(sql, statement)), (rows) => rows.length > 0)
+
+      const add = Effect.fn("Connections.add")(function* (request: CreateConnection) {
+        const { connection, row } = yield* prepare(request.name, request)
+        const insert = sql`INSERT INTO connections ${sql.insert(row)} ON CONFLICT DO NOTHING RETURNING name`
+        if (row.name !== DEFAULT_CONNECTION && (yield* changesRow(insert))) return connection
+        return yield* new Conflict({
+          code: "connection_exists",
+          message: `There is already a connection "${row.name}". Choose another name.`,
+        })
+      })
+
+      const replace = Effect.fn("Connections.replace")(function* (name: string, credential: StoredCredential) {
+        const { connection, row } = yield* prepare(name, credential)
+        const update = sql`UPDATE connections SET ${sql.update(row, ["name"])} WHERE name = ${name} RETURNING name`
+        return (yield* changesRow(update)) ? connection : yield* notFound("connection", name)
+      })
+
+      const list = sql`SELECT connection FROM connections ORDER BY name`.pipe(
+        Effect.flatMap(decodeRows),
+        Effect.map((rows) => rows.map((row) => row.connection)),
+        orStoreError,
+      )
+
+      const remove = Effect.fn("Connections.remove")(function* (name: string) {
+        const removed = yield* changesRow(sql`DELETE FROM connections WHERE name = ${name} RETURNING name`)
+        if (!removed) yield* notFound("connection", name)
+      })
+
+      const resolve = Effect.fnUntraced(function* (name: string = DEFAULT_CONNECTION) {
+        if (name === DEFAULT_CONNECTION) return { kind: "default" } as const
+        const [row] = yield* orStoreError(sql<{ sealed: string }>`SELECT sealed FROM connections WHERE name = ${name}`)
+        if (row === undefined) return yield* notFound("connection", name)
+        const json = Redacted.value(yield* secrets.open(row.sealed))
+        return yield* orStoreError(Schema.decodeEffect(CredentialJson)(json))
+      })
+
+      return { add, replace, list, remove, resolve }
+    }),
+  )
+}

@@ -1,0 +1,48 @@
+/**
+ * Model and thinking, as flags and as control requests. Each level is both an effort and a token budget, and the CLI
+ * sends what the model takes: the effort to an adaptive one, the budget to an older one. A budget of 0 turns thinking
+ * off, but for the models that always think, which get the lowest effort. So no list of models is kept here.
+ */
+import type { Thinking } from "../../domain/session.ts"
+import type { RunnerConfig, Tuning } from "../../runner/contract.ts"
+
+const budgets: Record<Thinking, number> = { off: 0, low: 2000, medium: 4000, high: 6000, xhigh: 7000, max: 8000 }
+
+const isAlias = (model: string): boolean => /^(default|best|fable|opus|opusplan|sonnet|haiku)$/i.test(model)
+
+/** A Bedrock ARN need not name its model, but Claude Code reaches no other maker's that way. */
+const isClaude = (model: string): boolean => isAlias(model) || /claude|opus|sonnet|haiku|fable|^arn:/i.test(model)
+
+const thinkingOf = ({ model = "default", thinking }: Pick<Tuning, "model" | "thinking">) => {
+  const level = isClaude(model) ? thinking : "off"
+  return { effort: level === "off" ? "low" : level, budget: budgets[level] }
+}
+
+/** An alias has the 1M window by itself, and not all of them take the suffix. */
+const withLongContext = (model: string): string => (isAlias(model) || /\[1m]$/i.test(model) ? model : `${model}[1m]`)
+
+export const tuningArgs = ({ tuning, longContext, purpose }: RunnerConfig): Array<string> => {
+  const chosen = purpose === "completion" ? ({ model: tuning.model ?? "haiku", thinking: "off" } as const) : tuning
+  const { effort, budget } = thinkingOf(chosen)
+  const model = longContext && chosen.model ? withLongContext(chosen.model) : chosen.model
+  return [...(model ? ["--model", model] : []), "--effort", effort, "--max-thinking-tokens", String(budget)]
+}
+
+/**
+ * The control requests that take a live process from one tuning to the other, or `undefined` if it must restart.
+ * Only an alias is set live: the CLI tries a full name with a paid call, and keeps the old model if that call fails.
+ */
+export const retune = (from: Tuning, to: Tuning): ReadonlyArray<object> | undefined => {
+  const sameModel = from.model === to.model
+  if (!sameModel && !isAlias(to.model ?? "")) return undefined
+  const [before, after] = [thinkingOf(from), thinkingOf(to)]
+  return [
+    ...(sameModel ? [] : [{ subtype: "set_model", model: to.model }]),
+    ...(before.effort === after.effort
+      ? []
+      : [{ subtype: "apply_flag_settings", settings: { effortLevel: after.effort } }]),
+    ...(before.budget === after.budget
+      ? []
+      : [{ subtype: "set_max_thinking_tokens", max_thinking_tokens: after.budget }]),
+  ]
+}
