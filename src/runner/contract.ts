@@ -163,6 +163,8 @@ export interface AgentRunner {
   /** Parks, and drops the resume handle: the next turn starts a new conversation. */
   readonly forget: Effect.Effect<void>
   readonly describePersistence: Effect.Effect<ResumeHandle | undefined>
+  /** Ends when every process that the runner has let go of is gone. */
+  readonly released: Effect.Effect<void>
   /** Ends when the process and all that it started are gone. Closing the runner's scope does the same. */
   readonly dispose: Effect.Effect<void>
 }

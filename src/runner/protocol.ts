@@ -2,7 +2,7 @@
  * What a provider writes in order to get a runner: a command line and a pure protocol step. The state machine, the
  * process and the timers are the same for every agent.
  */
-import type { Effect, Redacted, Scope } from "effect"
+import type { Effect, Redacted, Schema, Scope } from "effect"
 import type { AgentError, Failure } from "../domain/errors.ts"
 import type { HostTool, ToolResult } from "../domain/tool.ts"
 import type {
@@ -65,11 +65,14 @@ export type Output =
 
 export type Step<State> = readonly [state: State, outputs: ReadonlyArray<Output>]
 
-export interface Protocol<State> {
+export interface Protocol<State, Line> {
+  /** The lines of stdout that the protocol knows. Others pass quietly, unless they look like an error. */
+  readonly wire: Schema.Decoder<Line>
   readonly initial: State
-  /** Takes one parsed line of stdout, and decodes it with the provider's wire schemas. */
-  readonly receive: (state: State, line: unknown) => Step<State>
+  readonly receive: (state: State, line: Line) => Step<State>
   readonly send: (state: State, command: Command) => Step<State>
+  /** For failures that the agent reports only on stderr, as it exits. */
+  readonly explainExit?: (stderrTail: string) => Failure | undefined
 }
 
 export interface CommandLine {
@@ -82,17 +85,17 @@ export interface CommandLine {
   readonly secret?: Redacted.Redacted<string>
 }
 
-export interface Launch<State> {
+export interface Launch<State, Line> {
   readonly commandLine: CommandLine
-  readonly protocol: Protocol<State>
+  readonly protocol: Protocol<State, Line>
 }
 
-export interface Driver<State> {
+export interface Driver<State, Line> {
   /** Runs before each spawn, in the process's scope. */
   readonly launch: (
     config: RunnerConfig,
     resume: ResumeHandle | undefined,
-  ) => Effect.Effect<Launch<State>, AgentError, Scope.Scope>
+  ) => Effect.Effect<Launch<State, Line>, AgentError, Scope.Scope>
   /** The agent's own id for the conversation in a handle. */
   readonly sessionIdOf: (handle: ResumeHandle) => string | undefined
   /** Whether a live process can go from one tuning to the other by a `configure` command. */

@@ -1,0 +1,82 @@
+/** An agent's stdout as a stream of decoded lines. The work is done a read at a time, not a line at a time. */
+import { Exit, Predicate, Schema, Stream } from "effect"
+import { SchemaJITCompiler } from "effect/schema"
+
+const NEWLINE = 0x0a
+
+/** Stands in for a line that went past the limit. */
+export const TOO_LONG: unique symbol = Symbol("too long")
+export type TextLine = string | typeof TOO_LONG
+
+/** Splits on byte 0x0A alone: JSON strings may hold U+2028, and `Stream.splitLines` knows no limit. */
+export const makeSplitter = (limit: number): ((read: Uint8Array) => Array<TextLine>) => {
+  let unfinished: Array<Uint8Array> = []
+  let unfinishedBytes = 0
+  const withinLimit = (line: string): TextLine => (Buffer.byteLength(line) > limit ? TOO_LONG : line)
+  return (read) => {
+    const bytes = Buffer.from(read.buffer, read.byteOffset, read.length)
+    const end = bytes.lastIndexOf(NEWLINE)
+    let lines: Array<TextLine> = []
+    if (end >= 0) {
+      const whole =
+        unfinishedBytes === 0 ? bytes.subarray(0, end) : Buffer.concat([...unfinished, bytes.subarray(0, end)])
+      const texts = whole.toString().split("\n")
+      lines = whole.length > limit ? texts.map(withinLimit) : texts
+      unfinished = []
+      unfinishedBytes = 0
+    }
+    if (end + 1 < bytes.length) {
+      unfinished.push(bytes.subarray(end + 1))
+      unfinishedBytes += bytes.length - end - 1
+    }
+    return unfinishedBytes > limit ? [...lines, TOO_LONG] : lines
+  }
+}
+
+export type Frame<Line> =
+  | { readonly _tag: "Line"; readonly line: Line; readonly raw: unknown }
+  /** JSON of a shape that the provider does not know. */
+  | { readonly _tag: "Unknown"; readonly raw: unknown }
+  /** Not meant as JSON: a wrapper's banner, say. */
+  | { readonly _tag: "Noise"; readonly text: string }
+  | { readonly _tag: "Broken"; readonly text: string }
+  | { readonly _tag: "TooLong" }
+
+const parseJson = (text: string): unknown => {
+  try {
+    return JSON.parse(text)
+  } catch {
+    return undefined
+  }
+}
+
+export const makeFramer = <Line>(wire: Schema.Decoder<Line>): ((text: TextLine) => Frame<Line>) => {
+  SchemaJITCompiler.enable(wire.ast)
+  const decode = Schema.decodeUnknownExit(wire)
+  return (text) => {
+    if (!Predicate.isString(text)) return { _tag: "TooLong" }
+    // Every protocol sends objects, while a wrapper's `[info] ...` only looks like an array.
+    const json = text.trimStart()
+    if (!json.startsWith("{")) return { _tag: "Noise", text: json.trimEnd() }
+    const raw = parseJson(json)
+    if (raw === undefined) return { _tag: "Broken", text }
+    const line = decode(raw)
+    return Exit.isSuccess(line) ? { _tag: "Line", line: line.value, raw } : { _tag: "Unknown", raw }
+  }
+}
+
+export const decodeLines = <Line, E>(
+  stdout: Stream.Stream<Uint8Array, E>,
+  wire: Schema.Decoder<Line>,
+  limit: number,
+): Stream.Stream<Frame<Line>, E> =>
+  Stream.suspend(() => {
+    const split = makeSplitter(limit)
+    const frame = makeFramer(wire)
+    return stdout.pipe(
+      // A last line may lack its newline.
+      Stream.concat(Stream.succeed(Uint8Array.of(NEWLINE))),
+      Stream.map((read) => split(read).map(frame)),
+      Stream.flattenIterable,
+    )
+  })

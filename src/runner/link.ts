@@ -1,0 +1,155 @@
+/** One process and the protocol spoken with it, from the launch to the release. */
+import { Cause, Clock, Duration, Effect, Exit, FiberMap, Option, type Scope, Stream } from "effect"
+import type { AgentError, Failure } from "../domain/errors.ts"
+import { notice } from "../domain/events.ts"
+import { Settings } from "../domain/settings.ts"
+import { textResult } from "../domain/tool.ts"
+import type { AgentHost } from "./contract.ts"
+import { receiveAll } from "./frames.ts"
+import { decodeLines } from "./lines.ts"
+import type { Mailbox } from "./mailbox.ts"
+import { type ProcessServices, startProcess } from "./process.ts"
+import type { Command, HostRequest, Launch, Output, Signal, Step } from "./protocol.ts"
+
+export interface LinkOptions<State, Line> {
+  readonly launch: Effect.Effect<Launch<State, Line>, AgentError, Scope.Scope>
+  readonly host: AgentHost
+  readonly mailbox: Mailbox
+  /** Whether the agent should be talking: a turn is under way, and no tool or person is being waited for. */
+  readonly expectsOutput: () => boolean
+  /** Called on the actor. Answers whether the runner still wants this process. */
+  readonly hear: (signals: ReadonlyArray<Signal>) => Effect.Effect<boolean>
+  readonly ended: (error: Failure, stderrTail: string) => Effect.Effect<void>
+}
+
+export interface Link {
+  /** For the actor. A command that comes before the process is up waits for it. */
+  readonly send: (command: Command) => Effect.Effect<void>
+  /** Runs the process until it ends or this is interrupted. Either way it is released, and then `ended` is called. */
+  readonly run: Effect.Effect<void, never, ProcessServices | Settings>
+}
+
+const SILENCE_WORTH_A_NOTICE = Duration.minutes(1)
+/** Under Claude's hook timeout, so that the model hears the reason. */
+const CHECK_TIMEOUT = "5 minutes"
+
+const consult = (host: AgentHost, request: HostRequest): Effect.Effect<Command> => {
+  const { requestId } = request
+  const orElse = <A>(fallback: A) =>
+    Effect.catchDefect((defect) => Effect.as(Effect.logError("A request from the agent failed", defect), fallback))
+  switch (request.type) {
+    case "check":
+      return host.check(request.pending).pipe(
+        Effect.timeout(CHECK_TIMEOUT),
+        Effect.orDie,
+        orElse({ decision: "deny", reason: "Eyrie could not check this call, so it did not run." } as const),
+        Effect.map((verdict) => ({ type: "checked", requestId, verdict })),
+      )
+    case "list":
+      return host.listTools(request.server).pipe(
+        orElse([]),
+        Effect.map((tools) => ({ type: "listed", requestId, tools })),
+      )
+    case "call":
+      return host.callTool(request.call).pipe(
+        orElse(textResult("The tool failed inside Eyrie.", true)),
+        Effect.map((result) => ({ type: "called", requestId, result })),
+      )
+  }
+}
+
+const isForHost = (output: Output): output is Exclude<Output, Signal> =>
+  output.type === "write" ||
+  output.type === "cancel" ||
+  output.type === "check" ||
+  output.type === "list" ||
+  output.type === "call"
+
+const failureOf = (exit: Exit.Exit<Failure, AgentError>): Failure =>
+  Exit.isSuccess(exit)
+    ? exit.value
+    : Option.match(Cause.findErrorOption(exit.cause), {
+        onSome: (error) => error.failure,
+        onNone: () => ({ kind: "runtime", code: "internal_error", message: String(Cause.squash(exit.cause)) }),
+      })
+
+export const makeLink = <State, Line>(options: LinkOptions<State, Line>): Link => {
+  const { host, mailbox } = options
+  const early: Array<Command> = []
+  let send = (command: Command): Effect.Effect<void> => Effect.sync(() => void early.push(command))
+  let stderrTail = () => ""
+
+  const converse = Effect.gen(function* () {
+    const { limits, stallTimeout } = yield* Settings
+    const { commandLine, protocol } = yield* options.launch
+    const child = yield* startProcess(commandLine)
+    const requests = yield* FiberMap.make<string>()
+    const clock = yield* Clock.Clock
+    let state = protocol.initial
+    let lastStirred = clock.currentTimeMillisUnsafe()
+    stderrTail = child.stderrTail
+
+    const perform = (output: Exclude<Output, Signal>): Effect.Effect<unknown> => {
+      if (output.type === "write") return Effect.sync(() => child.write(output.line))
+      // A new fiber under the same key interrupts the old one, and the actor does not wait for that.
+      if (output.type === "cancel") return FiberMap.run(requests, output.requestId, Effect.void)
+      const reply = Effect.flatMap(consult(host, output), (command) => mailbox.post(send(command)))
+      return FiberMap.run(requests, output.requestId, Effect.interruptible(reply))
+    }
+
+    // Signals are stored before anything is written or asked: no tool runs that the log does not know of.
+    const apply = ([next, outputs]: Step<State>, heard: boolean): Effect.Effect<void> => {
+      state = next
+      lastStirred = clock.currentTimeMillisUnsafe()
+      const signals = outputs.filter((output) => !isForHost(output))
+      const performAll = Effect.forEach(outputs.filter(isForHost), perform, { discard: true })
+      return signals.length === 0 && !heard
+        ? performAll
+        : Effect.flatMap(options.hear(signals), (wanted) => (wanted ? performAll : Effect.void))
+    }
+
+    const watchForStall = Effect.gen(function* () {
+      const tick = Duration.min(SILENCE_WORTH_A_NOTICE, Duration.divideUnsafe(stallTimeout, 4))
+      let noticed = 0
+      while (true) {
+        yield* Effect.sleep(tick)
+        const silence = clock.currentTimeMillisUnsafe() - lastStirred
+        if (!options.expectsOutput() || silence < Duration.toMillis(tick)) continue
+        const message = `The agent has been silent for ${Math.round(silence / 1000)} s.`
+        if (silence >= Duration.toMillis(stallTimeout)) {
+          const error = {
+            kind: "runtime",
+            code: "stalled",
+            message: `${message} EYRIE_STALL_TIMEOUT sets the limit.`,
+          } as const
+          yield* mailbox.call(options.hear([{ type: "fatal", error }]))
+        } else if (noticed !== lastStirred) {
+          noticed = lastStirred
+          yield* mailbox.call(options.hear([notice("warning", "agent_silent", message)]))
+        }
+      }
+    })
+
+    yield* mailbox.call(
+      Effect.suspend(() => {
+        send = (command) => Effect.suspend(() => apply(protocol.send(state, command), false))
+        return Effect.forEach([{ type: "open" } as const, ...early.splice(0)], send, { discard: true })
+      }),
+    )
+    yield* Effect.forkScoped(watchForStall)
+    // The next read waits for this one's commit. So output is bounded, and a command is behind one read at most.
+    yield* Stream.runForEachArray(decodeLines(child.stdout, protocol.wire, limits.lineBytes), (frames) =>
+      mailbox.call(Effect.suspend(() => apply(receiveAll(protocol, state, frames), true))),
+    )
+    const ending = yield* child.ending
+    return protocol.explainExit?.(child.stderrTail()) ?? ending
+  })
+
+  return {
+    send: (command) => Effect.suspend(() => send(command)),
+    run: Effect.scoped(converse).pipe(
+      Effect.onExit((exit) => options.ended(failureOf(exit), stderrTail())),
+      Effect.ignoreCause,
+    ),
+  }
+}

@@ -1,0 +1,133 @@
+/** The runner's rules: one process and one turn, as a pure function. Written once, for every provider. */
+import type { Failure } from "../domain/errors.ts"
+import type { AgentEvent, Outcome, Turn } from "./contract.ts"
+import { close, emptyLedger } from "./ledger.ts"
+import type { Signal } from "./protocol.ts"
+import { beginRun, endRun, hear } from "./run.ts"
+import {
+  Action,
+  type Conversation,
+  isLive,
+  type Live,
+  Message,
+  type Process,
+  RunnerState,
+  type Transition,
+} from "./state.ts"
+
+const cancelled: Outcome = { status: "cancelled" }
+const noConversation: Conversation = { handle: undefined, providerSessionId: undefined }
+const ignoredInterrupt: Failure = { kind: "runtime", code: "interrupt_ignored", message: "The agent did not stop." }
+
+const emit = (events: ReadonlyArray<AgentEvent>): ReadonlyArray<Action> =>
+  events.length === 0 ? [] : [Action.Emit({ events })]
+
+const settle = (state: RunnerState): ReadonlyArray<Action> =>
+  state._tag === "Interrupting" ? [Action.Settle({ ended: state.ended })] : []
+
+const spawn = (conversation: Conversation, id: number): readonly [Process, Action] => [
+  { id, conversation, ledger: emptyLedger, suspect: undefined, doom: undefined },
+  Action.Spawn({ process: id, handle: conversation.handle }),
+]
+
+const unstarted = ({ process }: Live): RunnerState =>
+  RunnerState.Unstarted({ conversation: process.conversation, lastProcess: process.id })
+
+/** The last words of a process: its run's end, if it had one, and the end of its background tasks. */
+const farewell = (state: Live, outcome: Outcome): ReadonlyArray<Action> => {
+  const [idle, ofRun] = endRun(state, outcome)
+  const [, ofTasks] = close(idle.process.ledger, () => true)
+  const stopped = { type: "agent.stopped", ...(outcome.status === "failed" && { error: outcome.error }) } as const
+  return [...emit([...ofRun, ...ofTasks, stopped]), ...settle(state)]
+}
+
+/** With its stdin closed an agent would finish the turn alone, so it is interrupted first. */
+const release = (state: Live): ReadonlyArray<Action> =>
+  state._tag === "Running" ? [Action.Send({ command: { type: "interrupt" } }), Action.Release()] : [Action.Release()]
+
+const letGo = (state: RunnerState): ReadonlyArray<Action> =>
+  isLive(state) ? [...release(state), ...farewell(state, cancelled)] : []
+
+const startTurn = (state: RunnerState, turn: Turn): Transition => {
+  const { inputIds, origin } = turn
+  const send = Action.Send({ command: { type: "turn", turn } })
+  if (state._tag === "Idle") {
+    const [running, events] = beginRun(state.process, { inputIds, origin, unheard: turn })
+    return [running, [...emit(events), send]]
+  }
+  if (state._tag !== "Unstarted") return [state, []]
+  const [process, start] = spawn(state.conversation, state.lastProcess + 1)
+  const [running, events] = beginRun(process, { inputIds, origin, unheard: undefined })
+  return [running, [start, ...emit(events), send]]
+}
+
+const output = (before: Live, signals: ReadonlyArray<Signal>): Transition => {
+  let state =
+    before._tag !== "Idle" && before.run.unheard ? { ...before, run: { ...before.run, unheard: undefined } } : before
+  const events: Array<AgentEvent> = []
+  for (const signal of signals) {
+    const [next, told] = hear(state, signal)
+    state = next
+    events.push(...told)
+    if (state.process.doom) break
+  }
+  const settled = state._tag === "Interrupting" ? [] : settle(before)
+  const { doom } = state.process
+  if (doom === undefined) return [state, [...emit(events), ...settled]]
+  // A run is failed only once its process is gone, so that the failure carries the last of stderr.
+  if (state._tag !== "Idle") return [state, [...release(state), ...emit(events), ...settled]]
+  const failed = farewell(state, { status: "failed", error: doom })
+  return [unstarted(state), [...release(state), ...emit(events), ...settled, ...failed]]
+}
+
+const ended = (state: Live, exit: Failure, stderrTail: string): Transition => {
+  const { conversation, id, doom, suspect } = state.process
+  if (state._tag === "Running" && state.run.unheard) {
+    const [process, start] = spawn(conversation, id + 1)
+    const [, ofTasks] = close(state.process.ledger, () => true)
+    return [
+      RunnerState.Running({ process, run: { ...state.run, unheard: undefined } }),
+      [start, ...emit(ofTasks), Action.Send({ command: { type: "turn", turn: state.run.unheard } })],
+    ]
+  }
+  const error = { ...(doom ?? suspect ?? exit), ...(stderrTail !== "" && { stderrTail }) }
+  return [unstarted(state), farewell(state, { status: "failed", error })]
+}
+
+export const transition = (state: RunnerState, message: Message): Transition => {
+  const unchanged: Transition = [state, []]
+  if (state._tag === "Disposed") return unchanged
+  return Message.$match(message, {
+    Warm: (): Transition => {
+      if (state._tag !== "Unstarted") return unchanged
+      const [process, start] = spawn(state.conversation, state.lastProcess + 1)
+      return [RunnerState.Idle({ process }), [start]]
+    },
+    StartTurn: ({ turn }) => startTurn(state, turn),
+    Interrupt: ({ ended }): Transition =>
+      state._tag === "Running"
+        ? [
+            RunnerState.Interrupting({ process: state.process, run: state.run, ended }),
+            [Action.Race({ ended }), Action.Send({ command: { type: "interrupt" } })],
+          ]
+        : unchanged,
+    InterruptTimedOut: ({ ended }): Transition =>
+      state._tag === "Interrupting" && state.ended === ended
+        ? [{ ...state, process: { ...state.process, doom: ignoredInterrupt } }, [Action.Release()]]
+        : unchanged,
+    Output: ({ process, signals }) =>
+      isLive(state) && state.process.id === process && !state.process.doom ? output(state, signals) : unchanged,
+    Ended: ({ process, error, stderrTail }) =>
+      isLive(state) && state.process.id === process ? ended(state, error, stderrTail) : unchanged,
+    SinkFailed: (): Transition =>
+      isLive(state) ? [unstarted(state), [...release(state), ...settle(state)]] : unchanged,
+    Park: ({ forget }): Transition => {
+      const parked = isLive(state) ? unstarted(state) : state
+      return [
+        forget && parked._tag === "Unstarted" ? { ...parked, conversation: noConversation } : parked,
+        letGo(state),
+      ]
+    },
+    Dispose: (): Transition => [RunnerState.Disposed(), letGo(state)],
+  })
+}

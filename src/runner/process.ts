@@ -1,0 +1,115 @@
+/** An agent's process, as a resource of a Scope. */
+import { type Cause, Effect, Exit, Fiber, FileSystem, Queue, Redacted, Scope, Stream } from "effect"
+import type { PlatformError } from "effect/PlatformError"
+import { ChildProcess, type ChildProcessSpawner } from "effect/process"
+import { AgentError, type Failure } from "../domain/errors.ts"
+import type { CommandLine } from "./protocol.ts"
+import { Reaper } from "./reaper.ts"
+
+const STDERR_TAIL_BYTES = 4096
+const GRACE_AFTER_STDIN_CLOSES = "250 millis"
+const GRACE_AFTER_SIGTERM = "500 millis"
+/** How long an exit and the end of the output may lie apart. */
+const SETTLING_TIME = "1 second"
+
+export type ProcessServices = ChildProcessSpawner.ChildProcessSpawner | FileSystem.FileSystem | Reaper
+
+export interface AgentProcess {
+  readonly write: (line: unknown) => void
+  /** Ends when the process is of no more use, even if something that it started holds the pipe open. */
+  readonly stdout: Stream.Stream<Uint8Array>
+  /** Once stdout has ended: how the process went. */
+  readonly ending: Effect.Effect<Failure>
+  readonly stderrTail: () => string
+}
+
+const configuration = (code: string, message: string) => new AgentError({ kind: "configuration", code, message })
+
+const spawnFailure = Effect.fnUntraced(function* ({ executable, cwd }: CommandLine, error: PlatformError) {
+  const fs = yield* FileSystem.FileSystem
+  if (!(yield* Effect.orElseSucceed(fs.exists(cwd), () => false))) {
+    return yield* configuration(
+      "cwd_not_found",
+      `The session's folder ${cwd} is gone. Restore it, or make a new session.`,
+    )
+  }
+  return yield* error.reason._tag === "NotFound"
+    ? configuration("executable_not_found", `There is no agent at ${executable}. \`eyrie doctor\` says how to get it.`)
+    : configuration("spawn_failed", `${executable} could not be started (${error.reason._tag}). Check that it can run.`)
+})
+
+const describeExit = (status: ChildProcessSpawner.ExitStatus | undefined): Failure => {
+  const runtime = (code: string, what: string): Failure => ({
+    kind: "runtime",
+    code,
+    message: `The agent ${what} before it finished the turn. The next input starts it again.`,
+  })
+  if (status?._tag === "Signaled") return runtime("process_killed", `was killed by ${status.signal}`)
+  if (status !== undefined && status.code !== 0) return runtime("process_exited", `exited with code ${status.code}`)
+  return runtime("unexpected_eof", status === undefined ? "closed its pipes" : "exited")
+}
+
+/** The tail may begin inside a character; those bytes are left out. */
+const tailText = (tail: Buffer): string =>
+  tail
+    .subarray(
+      Math.max(
+        0,
+        tail.findIndex((byte) => byte >> 6 !== 0b10),
+      ),
+    )
+    .toString()
+
+export const startProcess: (
+  commandLine: CommandLine,
+) => Effect.Effect<AgentProcess, AgentError, ProcessServices | Scope.Scope> = Effect.fnUntraced(
+  function* (commandLine) {
+    const { executable, args, cwd, env, secret } = commandLine
+    const family = yield* Scope.fork(yield* Effect.scope)
+    const killFamily = Scope.close(family, Exit.void)
+    const mark = yield* Scope.provide((yield* Reaper).mark, family)
+    const child = yield* ChildProcess.make(executable, args, {
+      cwd,
+      env: { ...env, ...mark },
+      killSignal: "SIGKILL",
+      additionalFds: secret
+        ? { fd3: { type: "input", stream: Stream.succeed(Buffer.from(Redacted.value(secret))) } }
+        : {},
+    }).pipe(Effect.catch((error) => spawnFailure(commandLine, error)))
+    const exit = Effect.orElseSucceed(child.exitStatus, () => undefined)
+
+    let tail = Buffer.alloc(0)
+    const keepTail = (bytes: Uint8Array) => {
+      tail = Buffer.concat([tail, bytes.subarray(-STDERR_TAIL_BYTES)]).subarray(-STDERR_TAIL_BYTES)
+    }
+    const stderr = yield* Stream.runDrain(Stream.map(child.stderr, keepTail)).pipe(Effect.ignore, Effect.forkScoped)
+
+    const stdin = yield* Queue.unbounded<Uint8Array, Cause.Done>()
+    const writer = yield* Stream.run(Stream.fromQueue(stdin), child.stdin).pipe(Effect.ignore, Effect.forkScoped)
+
+    // Each step of the release races the exit. The last one runs whatever happened: shells outlive a clean exit too.
+    yield* Effect.addFinalizer(() =>
+      Effect.gen(function* () {
+        yield* Queue.end(stdin)
+        yield* Effect.raceFirst(exit, Effect.sleep(GRACE_AFTER_STDIN_CLOSES))
+        yield* Effect.raceFirst(Effect.ignore(child.kill({ killSignal: "SIGTERM" })), Effect.sleep(GRACE_AFTER_SIGTERM))
+        yield* killFamily
+      }),
+    )
+
+    const useless = Effect.raceFirst(Effect.andThen(exit, Effect.uninterruptible(killFamily)), Fiber.await(writer))
+
+    return {
+      write: (line) => void Queue.offerUnsafe(stdin, Buffer.from(`${JSON.stringify(line)}\n`)),
+      stdout: child.stdout.pipe(
+        Stream.ignore,
+        Stream.interruptWhen(Effect.andThen(useless, Effect.sleep(SETTLING_TIME))),
+      ),
+      ending: Effect.raceFirst(
+        Effect.andThen(Fiber.await(stderr), exit),
+        Effect.as(Effect.sleep(SETTLING_TIME), undefined),
+      ).pipe(Effect.map(describeExit)),
+      stderrTail: () => tailText(tail),
+    }
+  },
+)

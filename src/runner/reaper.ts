@@ -1,0 +1,82 @@
+/**
+ * Ends everything that a child process started. Walking the process tree misses what was reparented, so each child's
+ * environment gets a mark, which its descendants inherit, and the reaper ends whatever bears it.
+ */
+import { randomUUID } from "node:crypto"
+import { Context, Effect, Layer, Scope, Semaphore } from "effect"
+import { ChildProcess, ChildProcessSpawner } from "effect/process"
+
+const MARK = "SUPERVISED_BY_EYRIE"
+
+const finders =
+  process.platform === "linux"
+    ? `bearers() { grep -lasF -e "$1" /proc/[0-9]*/environ | cut -d/ -f3; }
+       children() { grep -lsE "^PPid:.($(echo $1 | tr ' ' '|'))$" /proc/[0-9]*/status | cut -d/ -f3; }`
+    : `bearers() { ps -axEww -o pid=,command= | grep -F -e "$1" | grep -vE 'bearers|grep -F' | awk '{ print $1 }'; }
+       children() { pgrep -P "$(echo $1 | tr ' ' ,)"; }`
+
+// A shell script, because the watcher must outlive the daemon and a second Node would cost 40 MB. It stops each
+// generation before it looks for the next, so that nothing forks its way out.
+const REAP = `${finders}
+  for round in 1 2 3 4 5 6 7 8 9 10; do
+    generation=$(bearers "$1"); doomed=
+    [ -n "$generation" ] || exit 0
+    while [ -n "$generation" ]; do
+      kill -STOP $generation; doomed="$doomed $generation"; generation=$(children "$generation")
+    done
+    kill -KILL $doomed
+  done`
+
+const shell = (script: string, marks: ReadonlyArray<string>, stdin: "pipe" | "ignore") =>
+  ChildProcess.make("/bin/sh", ["-c", script, "eyrie-reaper", marks.map((mark) => `${MARK}=${mark}`).join("\n")], {
+    cwd: "/",
+    env: { PATH: "/usr/bin:/bin:/run/current-system/sw/bin", LC_ALL: "C" },
+    stdin,
+    stdout: "ignore",
+    stderr: "ignore",
+  })
+
+export class Reaper extends Context.Service<
+  Reaper,
+  {
+    /** Variables for one child. Closing the scope, or the daemon's death, ends every process that bears them. */
+    readonly mark: Effect.Effect<Record<string, string>, never, Scope.Scope>
+  }
+>()("eyrie/Reaper") {
+  static readonly layer: Layer.Layer<Reaper, never, ChildProcessSpawner.ChildProcessSpawner> = Layer.effect(
+    Reaper,
+    Effect.gen(function* () {
+      const spawner = yield* ChildProcessSpawner.ChildProcessSpawner
+      const scope = yield* Effect.scope
+      const daemon = `${randomUUID()}/`
+
+      // However the daemon dies, the kernel closes its end of this pipe, and `read` returns.
+      const watch = yield* spawner
+        .spawn(shell(`read -r nothing; ${REAP}`, [daemon], "pipe"))
+        .pipe(Scope.provide(scope), Effect.orDie, Effect.uninterruptible, Effect.cached)
+
+      // One pass over the process table serves all the children that ended while the last pass ran.
+      const onePass = yield* Semaphore.make(1)
+      const due = new Set<string>()
+      const reap = (mark: string) =>
+        Effect.suspend(() => {
+          due.add(mark)
+          return onePass.withPermit(Effect.suspend(() => (due.has(mark) ? reapDue() : Effect.void)))
+        })
+      const reapDue = () => {
+        const marks = [...due]
+        due.clear()
+        return Effect.ignore(spawner.exitCode(shell(REAP, marks, "ignore")), { log: "Error" })
+      }
+
+      const mark = Effect.gen(function* () {
+        yield* watch
+        const value = `${daemon}${randomUUID()}`
+        yield* Effect.addFinalizer(() => reap(value))
+        return { [MARK]: value }
+      })
+
+      return { mark }
+    }),
+  )
+}

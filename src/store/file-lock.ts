@@ -1,0 +1,30 @@
+/** A lock that the system frees when its process dies. Node has no `flock`, but SQLite takes one on any file. */
+import { DatabaseSync } from "node:sqlite"
+import { Effect, Predicate, type Scope } from "effect"
+import type { StoreError } from "../domain/errors.ts"
+import { storeError } from "./errors.ts"
+
+const SQLITE_BUSY = 5
+
+const isBusy = (error: unknown) => Predicate.hasProperty(error, "errcode") && error.errcode === SQLITE_BUSY
+
+const attempt = (path: string, sql: string, waitMillis: number): Effect.Effect<boolean, StoreError, Scope.Scope> =>
+  Effect.acquireRelease(
+    Effect.try({ try: () => new DatabaseSync(path, { timeout: waitMillis }), catch: storeError }),
+    (file) => Effect.sync(() => file.close()),
+  ).pipe(
+    Effect.flatMap((file) =>
+      Effect.try({ try: () => file.exec(sql), catch: (error) => error }).pipe(
+        Effect.as(true),
+        Effect.catch((error) => (isBusy(error) ? Effect.succeed(false) : Effect.fail(storeError(error)))),
+      ),
+    ),
+  )
+
+/** Holds the lock until the scope closes; `false` if another holds it. It waits only long enough to outlast a look. */
+export const tryLock = (path: string): Effect.Effect<boolean, StoreError, Scope.Scope> =>
+  attempt(path, "PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE", 100)
+
+/** Looks by reading, so that two who look at once do not take each other for the holder. */
+export const isLocked = (path: string): Effect.Effect<boolean, StoreError> =>
+  Effect.scoped(Effect.map(attempt(path, "PRAGMA schema_version", 0), (readable) => !readable))
