@@ -1,0 +1,70 @@
+/** `eyrie/client`: the HTTP API as promises and async iterators. It runs in Node and in browsers, and loads no Effect. */
+import type { Answer, Approval } from "../domain/approval.ts"
+import type { Event, EventType } from "../domain/events.ts"
+import type { ProviderInfo } from "../domain/provider.ts"
+import type { CreateToken, Identity, IssuedToken, SignInLink, Token } from "../domain/token.ts"
+import { type SessionsClient, sessionsClient } from "./sessions.ts"
+import { subscribe } from "./stream.ts"
+import { type Cancellable, type ClientOptions, createTransport, route } from "./transport.ts"
+
+export type * from "../domain/approval.ts"
+export type * from "../domain/events.ts"
+export type * from "../domain/input.ts"
+export type * from "../domain/page.ts"
+export type * from "../domain/session.ts"
+export type * from "../domain/token.ts"
+export { type ClientOptions, EyrieError } from "./transport.ts"
+
+export interface WatchOptions extends Cancellable {
+  readonly types?: ReadonlyArray<EventType> | undefined
+  readonly label?: string | undefined
+  /** The `cursor` of the last event that you have. Default: from now on. */
+  readonly after?: string | undefined
+}
+
+export interface Client {
+  health(): Promise<{ readonly status: "ok" }>
+  /** Every session's events, without deltas. */
+  events(options?: WatchOptions): AsyncGenerator<Event & { readonly cursor: string }, void>
+  readonly sessions: SessionsClient
+  readonly providers: { list(): Promise<ReadonlyArray<ProviderInfo>> }
+  readonly approvals: {
+    /** Those that are pending, oldest first. */
+    list(sessionId?: string): Promise<ReadonlyArray<Approval>>
+    get(approvalId: string): Promise<Approval>
+    answer(approvalId: string, answer: Answer): Promise<void>
+  }
+  readonly tokens: {
+    create(request: CreateToken): Promise<IssuedToken>
+    list(): Promise<ReadonlyArray<Token>>
+    revoke(id: string): Promise<void>
+    /** What this client's own token may do. */
+    current(): Promise<Identity>
+    /** A link that signs one browser in to the console. */
+    signInLink(): Promise<SignInLink>
+  }
+}
+
+export const createClient = (options: ClientOptions): Client => {
+  const transport = createTransport(options)
+  const { json, items } = transport
+  return {
+    health: () => json("GET", "/healthz"),
+    events: ({ after, signal, ...query } = {}) =>
+      subscribe(transport, "/v1/events", { query, after, signal }, (data, cursor) => ({ ...JSON.parse(data), cursor })),
+    sessions: sessionsClient(transport),
+    providers: { list: () => items("/v1/providers") },
+    approvals: {
+      list: (session) => items("/v1/approvals", { session }),
+      get: (id) => json("GET", route`/v1/approvals/${id}`),
+      answer: (id, body) => json("POST", route`/v1/approvals/${id}`, { body }),
+    },
+    tokens: {
+      create: (body) => json("POST", "/v1/tokens", { body }),
+      list: () => items("/v1/tokens"),
+      revoke: (id) => json("DELETE", route`/v1/tokens/${id}`),
+      current: () => json("GET", "/v1/me"),
+      signInLink: () => json("POST", "/v1/sign-in-links"),
+    },
+  }
+}

@@ -1,0 +1,96 @@
+/** Sessions, their inputs and their events, under the names that the `Sessions` service gives them. */
+import type { Event } from "../domain/events.ts"
+import type { Input, InputRequest, InputResult } from "../domain/input.ts"
+import type { Page } from "../domain/page.ts"
+import { advance, concerns, startProgress } from "../domain/progress.ts"
+import type { AgentOffer } from "../domain/provider.ts"
+import type { CreateSession, ForkRequest, Session, SessionPatch, SessionQuery } from "../domain/session.ts"
+import { subscribe } from "./stream.ts"
+import { type Cancellable, EyrieError, route, type Transport } from "./transport.ts"
+
+export interface SubmitOptions extends Cancellable {
+  /** A repeated key gives the first input again, and stores no second one. */
+  readonly idempotencyKey?: string | undefined
+}
+
+export interface EventsOptions extends Cancellable {
+  /** The last `seq` that you have. */
+  readonly after?: number | undefined
+}
+
+export interface SessionsClient {
+  /** With a `key` that is in use, gives that session. */
+  create(request: CreateSession): Promise<Session>
+  get(id: string): Promise<Session>
+  /** Newest first. */
+  list(query?: SessionQuery): Promise<Page<Session>>
+  update(id: string, patch: SessionPatch): Promise<Session>
+  remove(id: string): Promise<void>
+  fork(id: string, request?: ForkRequest): Promise<Session>
+  /** Resolves once the run has ended. */
+  interrupt(id: string): Promise<void>
+  stopTask(id: string, taskId: string): Promise<void>
+  /** The agent's slash commands and models. */
+  offer(id: string): Promise<AgentOffer>
+  blob(id: string, blobId: string): Promise<Blob>
+
+  /** Resolves once the input is on disk. */
+  submit(id: string, request: InputRequest, options?: SubmitOptions): Promise<{ readonly inputId: string }>
+  /** The events of one input until it is finished. The generator then returns its result. */
+  follow(id: string, inputId: string, options?: EventsOptions): AsyncGenerator<Event, InputResult>
+  /** `submit`, then `follow`. Leaving the loop cancels nothing. */
+  run(id: string, request: InputRequest, options?: SubmitOptions): AsyncGenerator<Event, InputResult>
+  /** Waits until the input is finished. */
+  result(id: string, inputId: string, options?: Cancellable): Promise<InputResult>
+  queued(id: string): Promise<ReadonlyArray<Input>>
+  withdraw(id: string, inputId: string): Promise<void>
+
+  /** The stored events, then live ones, until the session is removed. */
+  events(id: string, options?: EventsOptions): AsyncGenerator<Event, void>
+  history(id: string, query?: { readonly after?: number; readonly limit?: number }): Promise<Page<Event, number>>
+}
+
+export const sessionsClient = (transport: Transport): SessionsClient => {
+  const { send, json, items, persist } = transport
+  const sessions: SessionsClient = {
+    create: (body) => json("POST", "/v1/sessions", { body }),
+    get: (id) => json("GET", route`/v1/sessions/${id}`),
+    list: (query) => json("GET", "/v1/sessions", { query }),
+    update: (id, body) => json("PATCH", route`/v1/sessions/${id}`, { body }),
+    remove: (id) => json("DELETE", route`/v1/sessions/${id}`),
+    fork: (id, body = {}) => json("POST", route`/v1/sessions/${id}/fork`, { body }),
+    interrupt: (id) => json("POST", route`/v1/sessions/${id}/interrupt`),
+    stopTask: (id, taskId) => json("POST", route`/v1/sessions/${id}/background-tasks/${taskId}/stop`),
+    offer: (id) => json("GET", route`/v1/sessions/${id}/offer`),
+    blob: async (id, blobId) => (await send("GET", route`/v1/sessions/${id}/blobs/${blobId}`)).blob(),
+
+    submit: (id, body, { idempotencyKey, signal } = {}) => {
+      const headers = idempotencyKey === undefined ? {} : { "idempotency-key": idempotencyKey }
+      return json("POST", route`/v1/sessions/${id}/inputs`, { body, headers, signal })
+    },
+    async *follow(id, inputId, options) {
+      let progress = startProgress(inputId)
+      for await (const event of sessions.events(id, options)) {
+        if (!concerns(progress, event)) continue
+        progress = advance(progress, event)
+        yield event
+        if (progress.phase === "finished") return progress.result
+      }
+      throw new EyrieError(404, "session_not_found", `Session "${id}" was removed before the input was finished.`)
+    },
+    async *run(id, request, options) {
+      const { lastSeq } = await sessions.get(id)
+      const { inputId } = await sessions.submit(id, request, options)
+      return yield* sessions.follow(id, inputId, { after: lastSeq, signal: options?.signal })
+    },
+    result: (id, inputId, { signal } = {}) =>
+      persist(() => json("GET", route`/v1/sessions/${id}/inputs/${inputId}/result`, { signal }), signal),
+    queued: (id) => items(route`/v1/sessions/${id}/inputs`),
+    withdraw: (id, inputId) => json("DELETE", route`/v1/sessions/${id}/inputs/${inputId}`),
+
+    events: (id, options = {}) =>
+      subscribe(transport, route`/v1/sessions/${id}/events`, options, (data) => JSON.parse(data)),
+    history: (id, query) => json("GET", route`/v1/sessions/${id}/events`, { query }),
+  }
+  return sessions
+}

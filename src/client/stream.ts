@@ -1,0 +1,71 @@
+/** Server-sent events that outlast their connection. */
+import { type Cancellable, EyrieError, pause, type Transport } from "./transport.ts"
+
+/** Three missed heartbeats: the connection is dead, though nothing closed it. */
+const SILENCE_MILLIS = 45_000
+
+export interface StreamRequest extends Cancellable {
+  readonly query?: object
+  readonly after?: string | number | undefined
+}
+
+/** The lines of a response, a chunk's worth at a time, until its connection ends for whatever reason. */
+async function* linesOf(body: ReadableStream<Uint8Array>): AsyncGenerator<ReadonlyArray<string>> {
+  const reader = body.getReader()
+  const hangUp = () => reader.cancel().catch(() => {})
+  const decoder = new TextDecoder()
+  let unfinished = ""
+  try {
+    for (;;) {
+      const silence = setTimeout(hangUp, SILENCE_MILLIS)
+      const chunk = await reader.read().catch(() => undefined)
+      clearTimeout(silence)
+      if (chunk?.value === undefined) return
+      const lines = decoder.decode(chunk.value, { stream: true }).split("\n")
+      lines[0] = unfinished + lines[0]
+      unfinished = lines.pop() ?? ""
+      yield lines
+    }
+  } finally {
+    await hangUp()
+  }
+}
+
+/**
+ * Each event of a stream, as `read` makes it from its data and id, and each once: a new connection resumes after the
+ * last whole event. Ends when what the stream follows has been removed.
+ */
+export async function* subscribe<A>(
+  { send, persist }: Transport,
+  path: string,
+  { query, after, signal }: StreamRequest,
+  read: (data: string, id: string) => A,
+): AsyncGenerator<A, void> {
+  let cursor = after?.toString()
+  const connect = () =>
+    send("GET", path, { query: { ...query, after: cursor }, headers: { accept: "text/event-stream" }, signal })
+
+  let response: Response | undefined = await connect()
+  while (response?.body) {
+    let id = cursor
+    let data: string | undefined
+    for await (const lines of linesOf(response.body)) {
+      for (const line of lines) {
+        if (line.startsWith("data: ")) data = line.slice(6)
+        else if (line.startsWith("id: ")) id = line.slice(4)
+        else if (line === "") {
+          signal?.throwIfAborted()
+          cursor = id
+          if (data !== undefined) yield read(data, id ?? "")
+          data = undefined
+        }
+      }
+    }
+    signal?.throwIfAborted()
+    await pause(50)
+    response = await persist(connect, signal).catch((error) => {
+      if (error instanceof EyrieError && error.code === "session_not_found") return undefined
+      throw error
+    })
+  }
+}

@@ -1,0 +1,115 @@
+/** Requests to one daemon, and what to do when it does not answer. */
+
+export interface ClientOptions {
+  /** The daemon, as in `http://127.0.0.1:7477`. */
+  readonly url: string
+  /** Left out in the console, whose cookie stands for it. */
+  readonly token?: string | undefined
+  /** Milliseconds for which streams and waits try to reach a daemon that went away. Default: one minute. */
+  readonly reconnectFor?: number | undefined
+  readonly fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined
+}
+
+/** The daemon's refusal, or with `status` 0 and the code `unreachable`, no answer at all. */
+export class EyrieError extends Error {
+  override readonly name = "EyrieError"
+  readonly status: number
+  readonly code: string
+
+  constructor(status: number, code: string, message: string, options?: ErrorOptions) {
+    super(message, options)
+    this.status = status
+    this.code = code
+  }
+}
+
+export interface Cancellable {
+  readonly signal?: AbortSignal | undefined
+}
+
+export interface Request extends Cancellable {
+  readonly query?: object | undefined
+  readonly headers?: Record<string, string> | undefined
+  readonly body?: unknown
+}
+
+type Method = "GET" | "POST" | "PUT" | "PATCH" | "DELETE"
+
+export interface Transport {
+  /** Resolves with a 2xx response whose body is still unread. */
+  readonly send: (method: Method, path: string, request?: Request) => Promise<Response>
+  readonly json: <Reply>(method: Method, path: string, request?: Request) => Promise<Reply>
+  /** Gets a list that is not paged. */
+  readonly items: <Item>(path: string, query?: object) => Promise<ReadonlyArray<Item>>
+  /** Repeats a harmless attempt until the daemon answers it. */
+  readonly persist: <A>(attempt: () => Promise<A>, signal: AbortSignal | undefined) => Promise<A>
+}
+
+/** A template tag that keeps each value within its own segment of the path. */
+export const route = (parts: TemplateStringsArray, ...values: ReadonlyArray<string>): string =>
+  String.raw(parts, ...values.map(encodeURIComponent))
+
+export const pause = (millis: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, millis))
+
+const queryString = (query: object = {}): string => {
+  const pairs = Object.entries(query).flatMap(([name, value]) => (value === undefined ? [] : [[name, String(value)]]))
+  return pairs.length === 0 ? "" : `?${new URLSearchParams(pairs).toString()}`
+}
+
+const refusal = async (response: Response): Promise<EyrieError> => {
+  // A proxy in front of the daemon may answer with a page of its own.
+  const body = (await response.json().catch(() => null)) as { code?: string; message?: string } | null
+  const message = body?.message ?? `${response.url} answered ${response.status} ${response.statusText}.`
+  return new EyrieError(response.status, body?.code ?? "unexpected_reply", message)
+}
+
+const isPassing = (error: unknown): boolean => error instanceof EyrieError && [0, 502, 503, 504].includes(error.status)
+
+export const createTransport = (options: ClientOptions): Transport => {
+  const { token, reconnectFor = 60_000, fetch = globalThis.fetch } = options
+  const base = options.url.replace(/\/+$/, "")
+
+  const unreachable = (signal: AbortSignal | undefined) => (cause: unknown) => {
+    signal?.throwIfAborted()
+    throw new EyrieError(0, "unreachable", `No Eyrie daemon answers at ${base}.`, { cause })
+  }
+
+  const send: Transport["send"] = async (method, path, { query, headers, body, signal } = {}) => {
+    const response = await fetch(base + path + queryString(query), {
+      method,
+      headers: {
+        ...(token !== undefined && { authorization: `Bearer ${token}` }),
+        ...(body !== undefined && { "content-type": "application/json" }),
+        ...headers,
+      },
+      body: body === undefined ? null : JSON.stringify(body),
+      signal: signal ?? null,
+    }).catch(unreachable(signal))
+    if (!response.ok) throw await refusal(response)
+    return response
+  }
+
+  const json: Transport["json"] = async (method, path, request) => {
+    const text = await (await send(method, path, request)).text().catch(unreachable(request?.signal))
+    return text === "" ? undefined : JSON.parse(text)
+  }
+
+  const items = async <Item>(path: string, query?: object) =>
+    (await json<{ items: ReadonlyArray<Item> }>("GET", path, { query })).items
+
+  const persist: Transport["persist"] = async (attempt, signal) => {
+    for (let waited = 0; ;) {
+      try {
+        return await attempt()
+      } catch (error) {
+        if (!isPassing(error) || waited >= reconnectFor) throw error
+        const delay = Math.min(Math.max(waited, 50), 1000)
+        await pause(delay)
+        signal?.throwIfAborted()
+        waited += delay
+      }
+    }
+  }
+
+  return { send, json, items, persist }
+}

@@ -1,0 +1,38 @@
+/** Who may do what over HTTP. */
+import { Schema } from "effect"
+
+/** Every scope can read. `drive` and `approve` are apart, so that what starts work need not be able to allow it. */
+export const TokenScope = Schema.Literals(["read", "drive", "approve", "admin"])
+export type TokenScope = typeof TokenScope.Type
+
+export const CreateToken = Schema.Struct({
+  /** Recorded as the `actor` of the approvals that the token answers. */
+  name: Schema.NonEmptyString,
+  scopes: Schema.NonEmptyArray(TokenScope),
+  /** Confines the token to this session. */
+  sessionId: Schema.optionalKey(Schema.NonEmptyString),
+  /** Confines the token to the sessions that work in this folder or below it. */
+  folder: Schema.optionalKey(Schema.NonEmptyString),
+}).annotate({ identifier: "CreateToken" })
+export type CreateToken = typeof CreateToken.Type
+
+export const Token = Schema.Struct({
+  id: Schema.String,
+  ...CreateToken.fields,
+  createdAt: Schema.String,
+}).annotate({ identifier: "Token" })
+export type Token = typeof Token.Type
+
+/** The only time that a secret is shown: the store keeps its hash. */
+export const IssuedToken = Schema.Struct({ ...Token.fields, secret: Schema.String })
+export type IssuedToken = typeof IssuedToken.Type
+
+export const SignInLink = Schema.Struct({ url: Schema.String, expiresAt: Schema.String })
+export type SignInLink = typeof SignInLink.Type
+
+/** The bearer of a request. The admin token is not stored, so it has no `id`. */
+export const Identity = Schema.Struct({ id: Schema.optionalKey(Schema.String), ...CreateToken.fields })
+export type Identity = typeof Identity.Type
+
+export const hasScope = ({ scopes }: Identity, scope: TokenScope): boolean =>
+  scope === "read" || scopes.includes(scope) || scopes.includes("admin")
