@@ -1,0 +1,53 @@
+/** Reads the Markdown files that instruct an agent. Those of a workspace may have been written by anybody. */
+import { dirname, join, resolve, sep } from "node:path"
+import { Effect, FileSystem, Option } from "effect"
+import type { Session } from "../domain/session.ts"
+
+const MAX_BYTES = 256 * 1024
+const MAX_FILES = 32
+const IMPORT = /(?<!\S)@(\S+\.md)\b/gi
+
+/**
+ * The file's text, or what keeps it from being read. With a `fence`, links must end at a Markdown file in that
+ * folder: a repository could otherwise link its instructions to a secret.
+ */
+export const readInstructions: (
+  file: string,
+  fence: string | undefined,
+) => Effect.Effect<string, string, FileSystem.FileSystem> = Effect.fnUntraced(
+  function* (file, fence) {
+    const fs = yield* FileSystem.FileSystem
+    const real = yield* fs.realPath(file)
+    if (fence !== undefined && !(real.startsWith(join(yield* fs.realPath(fence), sep)) && /\.md$/i.test(real)))
+      return yield* Effect.fail("In an untrusted workspace, a link must lead to a Markdown file of that workspace.")
+    const { type, size } = yield* fs.stat(real)
+    if (type !== "File") return yield* Effect.fail("It is not a regular file.")
+    if (size > MAX_BYTES) return yield* Effect.fail(`It is larger than ${MAX_BYTES} bytes.`)
+    return new TextDecoder().decode(yield* fs.readFile(real)).replaceAll("\r\n", "\n")
+  },
+  Effect.catchTag("PlatformError", ({ message }) => Effect.fail(`It cannot be read: ${message}`)),
+)
+
+/**
+ * An untrusted workspace's `CLAUDE.md`, or else its `AGENTS.md`, and the files that it imports with `@path`. An agent
+ * loads these by itself only along with the workspace's hooks, or follows their links anywhere.
+ */
+export const workspaceInstructions: (
+  session: Pick<Session, "cwd" | "trustWorkspace">,
+) => Effect.Effect<ReadonlyArray<string>, never, FileSystem.FileSystem> = Effect.fnUntraced(function* (session) {
+  if (session.trustWorkspace) return []
+  const seen = new Set<string>()
+  const sections: Array<string> = []
+  const load = Effect.fnUntraced(function* (file: string): Effect.fn.Return<void, never, FileSystem.FileSystem> {
+    if (seen.has(file) || seen.size >= MAX_FILES) return
+    seen.add(file)
+    const text = yield* Effect.option(readInstructions(file, session.cwd))
+    if (Option.isNone(text)) return
+    sections.push(`The project's instructions in ${JSON.stringify(file)}:\n\n${text.value.trim()}`)
+    for (const [, path = ""] of text.value.matchAll(IMPORT)) yield* load(resolve(dirname(file), path))
+  })
+  yield* load(join(session.cwd, "CLAUDE.md"))
+  yield* load(join(session.cwd, ".claude", "CLAUDE.md"))
+  if (sections.length === 0) yield* load(join(session.cwd, "AGENTS.md"))
+  return sections
+})
