@@ -3,5 +3,15 @@ import { defineConfig } from "vitest/config"
 
 export default defineConfig({
   resolve: { alias: { "node:sqlite": fileURLToPath(new URL("src/store/node-sqlite.ts", import.meta.url)) } },
-  test: { include: ["test/**/*.test.ts"], testTimeout: 60_000, server: { deps: { inline: [/sql-sqlite-node/] } } },
+  test: {
+    // Tests spawn the bundles.
+    globalSetup: "test/support/global-setup.ts",
+    server: { deps: { inline: [/sql-sqlite-node/] } },
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+    projects: [
+      { extends: true, test: { name: "default", include: ["test/**/*.test.ts"], exclude: ["test/system/**"] } },
+      { extends: true, test: { name: "system", include: ["test/system/**/*.test.ts"], testTimeout: 300_000 } },
+    ],
+  },
 })

@@ -1,0 +1,57 @@
+/** Eyrie in the test's own process, and short ways to drive it. */
+import { Effect, Layer, Option, Stream } from "effect"
+import type { Event, EventOf, EventType } from "../../src/domain/events.ts"
+import type { InputRequest } from "../../src/domain/input.ts"
+import type { CreateSession } from "../../src/domain/session.ts"
+import { Eyrie } from "../../src/eyrie.ts"
+import { Sessions } from "../../src/sessions/sessions.ts"
+import type { SettingsOptions } from "../../src/settings.ts"
+import { Sandbox, type SandboxOptions } from "./sandbox.ts"
+
+/** Eyrie on the sandbox's data folder. Provide it twice, one after the other, for a restart. */
+export const eyrieInSandbox = (options: SettingsOptions = {}) =>
+  Layer.unwrap(
+    Sandbox.useSync(({ dataDir, env }) =>
+      Layer.fresh(Eyrie.layer({ dataDir, ...options, env: { ...env, ...options.env } })),
+    ),
+  )
+
+/** Eyrie and a new `Sandbox`. Share it between tests with `layer(testEyrie(), { excludeTestServices: true })`. */
+export const testEyrie = ({ claude = "real", model = {}, ...settings }: SandboxOptions & SettingsOptions = {}) =>
+  eyrieInSandbox(settings).pipe(Layer.provideMerge(Sandbox.layer({ claude, model })))
+
+/** A session in the sandbox's folder. It has a title, so that no model call is made for one. */
+export const newSession = Effect.fnUntraced(function* (fields: Partial<CreateSession> = {}) {
+  const { cwd } = yield* Sandbox
+  return yield* Sessions.use((sessions) => sessions.create({ cwd, title: "Test", ...fields }))
+})
+
+/** Sends an input, and gives its events once it is finished. */
+export const turn = (id: string, input: string | InputRequest) =>
+  Sessions.use((sessions) => Stream.runCollect(sessions.run(id, typeof input === "string" ? { text: input } : input)))
+
+/** The session's first event of this type that passes the test, stored or yet to come. */
+export const waitFor = <Type extends EventType>(
+  id: string,
+  type: Type,
+  test: (event: EventOf<Type>) => boolean = () => true,
+) =>
+  Sessions.use((sessions) =>
+    sessions.events(id).pipe(
+      Stream.filter((event): event is EventOf<Type> => event.type === type),
+      Stream.filter(test),
+      Stream.runHead,
+      Effect.map(Option.getOrThrow),
+    ),
+  )
+
+/** All that is stored of a session. */
+export const logOf = (id: string) =>
+  Sessions.use((sessions) =>
+    Stream.paginate(0, (after) =>
+      Effect.map(sessions.history(id, { after }), (page): [ReadonlyArray<Event>, Option.Option<number>] => [
+        page.items,
+        Option.fromNullOr(page.nextCursor),
+      ]),
+    ).pipe(Stream.runCollect),
+  )

@@ -1,0 +1,52 @@
+/** A world of a test's own: temporary folders, a scripted model, and a made-up environment that points at both. */
+import { mkdirSync, mkdtempSync, realpathSync } from "node:fs"
+import { rm } from "node:fs/promises"
+import { tmpdir } from "node:os"
+import { join } from "node:path"
+import { Context, Effect, Layer } from "effect"
+import {
+  fakeClaudePath,
+  scriptedEnvironment,
+  scriptedModel,
+  type ScriptedModelOptions,
+} from "../../src/testing/index.ts"
+
+export const projectRoot = join(import.meta.dirname, "..", "..")
+export const pinnedClaude = join(projectRoot, "node_modules", ".bin", "claude")
+
+export interface SandboxOptions {
+  /** Default: the real, pinned CLI. */
+  readonly claude?: "real" | "fake"
+  /** Laid over the made-up environment. `undefined` removes a variable. */
+  readonly env?: Readonly<Record<string, string | undefined>>
+  readonly model?: ScriptedModelOptions
+}
+
+export const temporaryFolder = Effect.acquireRelease(
+  Effect.sync(() => realpathSync(mkdtempSync(join(tmpdir(), "eyrie-test-")))),
+  (folder) => Effect.promise(() => rm(folder, { recursive: true, force: true, maxRetries: 5 })),
+)
+
+export class Sandbox extends Context.Service<Sandbox>()("test/Sandbox", {
+  make: Effect.fnUntraced(function* (options: SandboxOptions = {}) {
+    const root = yield* temporaryFolder
+    const folder = (name: string) => {
+      mkdirSync(join(root, name))
+      return join(root, name)
+    }
+    const model = yield* scriptedModel(options.model)
+    const home = folder("home")
+    const dataDir = join(root, "data")
+    const env: Readonly<Record<string, string | undefined>> = {
+      ...scriptedEnvironment({ home, modelUrl: model.url }),
+      TMPDIR: folder("tmp"),
+      EYRIE_DATA_DIR: dataDir,
+      EYRIE_CLAUDE_BIN: options.claude === "fake" ? fakeClaudePath : pinnedClaude,
+      EYRIE_SPARES: "0",
+      ...options.env,
+    }
+    return { root, home, cwd: folder("work"), dataDir, model, env }
+  }),
+}) {
+  static readonly layer = (options?: SandboxOptions) => Layer.effect(this, this.make(options))
+}
