@@ -1,4 +1,7 @@
-/** Claude's whole environment: the session's, Claude's own settings, and one credential. The CLI settles a conflict silently. */
+/**
+ * Claude's whole environment: the session's variables, Claude's own settings, and exactly one credential, because the
+ * CLI chooses among several without a word.
+ */
 import { join } from "node:path"
 import { Effect, FileSystem, Redacted } from "effect"
 import type { StoredCredential } from "../../domain/connection.ts"
@@ -7,7 +10,7 @@ import { pickVariables, variableNames } from "../../domain/variables.ts"
 import type { RunnerConfig } from "../../runner/contract.ts"
 import type { CommandLine } from "../../runner/protocol.ts"
 
-/** An allow-list, because a daemon that was started from inside Claude also holds what that Claude set for its children. */
+/** An allow-list: a daemon that was started from inside Claude also holds what that Claude sets for its children. */
 const isSetting = variableNames(`
   CLAUDE_CONFIG_DIR CLAUDE_CODE_TMPDIR CLAUDE_CODE_SHELL CLAUDE_CODE_CERT_STORE CLAUDE_CODE_CLIENT_CERT
   CLAUDE_CODE_CLIENT_KEY CLAUDE_CODE_CLIENT_KEY_PASSPHRASE CLAUDE_CODE_MAX_RETRIES CLAUDE_CODE_MAX_OUTPUT_TOKENS
@@ -33,6 +36,8 @@ const clouds = {
   `),
 }
 
+const isCloudKey = variableNames("AWS_BEARER_TOKEN_BEDROCK ANTHROPIC_FOUNDRY_API_KEY ANTHROPIC_FOUNDRY_AUTH_TOKEN")
+
 const isCredential = variableNames(`
   ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN CLAUDE_CODE_OAUTH_* CLAUDE_CODE_*_FILE_DESCRIPTOR
   ${Object.keys(clouds).join(" ")}
@@ -41,18 +46,18 @@ const isCredential = variableNames(`
 /** Variables to lay over the rest, where `undefined` removes one, and what to write to descriptor 3. */
 interface Access {
   readonly variables: Environment
-  readonly secret?: Redacted.Redacted<string>
+  readonly secret?: Redacted.Redacted
 }
 
 /** Makes the CLI keep the credential from its shell, and ignore any other that a settings file names. */
 const managed = { CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST: "1" }
 
-const reveal = (secret: Redacted.Redacted<string> | undefined) => secret && Redacted.value(secret)
-const byApiKey = (secret: Redacted.Redacted<string>): Access => ({
+const reveal = (secret: Redacted.Redacted | undefined) => secret && Redacted.value(secret)
+const byApiKey = (secret: Redacted.Redacted): Access => ({
   variables: { CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR: "3" },
   secret,
 })
-const byOAuth = (secret: Redacted.Redacted<string>): Access => ({
+const byOAuth = (secret: Redacted.Redacted): Access => ({
   variables: { CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR: "3" },
   secret,
 })
@@ -62,7 +67,11 @@ const byBearer = (token: string): Access => ({ variables: { ...managed, ANTHROPI
 /** The one credential that the CLI would choose among these variables, if there is any. */
 const findAccess = (env: Environment): Access | undefined => {
   const cloud = Object.entries(clouds).find(([flag]) => /^(1|true|yes|on)$/i.test(env[flag] ?? ""))
-  if (cloud) return { variables: { ...pickVariables(env, cloud[1]), [cloud[0]]: "1" } }
+  if (cloud) {
+    const [flag, isOfCloud] = cloud
+    const variables = { ...pickVariables(env, isOfCloud), [flag]: "1" }
+    return { variables: Object.keys(variables).some(isCloudKey) ? { ...variables, ...managed } : variables }
+  }
   if (env.ANTHROPIC_AUTH_TOKEN) return byBearer(env.ANTHROPIC_AUTH_TOKEN)
   if (env.ANTHROPIC_API_KEY) return byApiKey(Redacted.make(env.ANTHROPIC_API_KEY))
   if (env.CLAUDE_CODE_OAUTH_TOKEN) return byOAuth(Redacted.make(env.CLAUDE_CODE_OAUTH_TOKEN))
@@ -120,9 +129,11 @@ const storedAccess = (daemonEnv: Environment, credential: StoredCredential): Acc
   }
 }
 
+type Config = Pick<RunnerConfig, "env" | "credential" | "longContext">
+
 export const claudeEnvironment = (
   daemonEnv: Environment,
-  { env: sessionEnv, credential, longContext }: RunnerConfig,
+  { env: sessionEnv, credential, longContext }: Config,
 ): Pick<CommandLine, "env" | "secret"> => {
   const isDefault = credential.kind === "default"
   const access = isDefault ? defaultAccess(daemonEnv, sessionEnv) : storedAccess(daemonEnv, credential)
@@ -151,7 +162,7 @@ const logins = ({ CLAUDE_CONFIG_DIR, HOME = "" }: Environment) => {
 /** Whether a turn would have some credential to try. Only a call can tell whether it is good. */
 export const hasCredential = Effect.fnUntraced(function* (
   daemonEnv: Environment,
-  config: RunnerConfig,
+  config: Config,
 ): Effect.fn.Return<boolean, never, FileSystem.FileSystem> {
   const { env } = claudeEnvironment(daemonEnv, config)
   if (Object.keys(env).some(isCredential)) return true

@@ -1,0 +1,89 @@
+import { assert, it } from "@effect/vitest"
+import { Effect, Equal, Layer, Redacted, Result, Schema } from "effect"
+import { Connections } from "../../src/connections/connections.ts"
+import { Secrets } from "../../src/connections/secrets.ts"
+import { CreateConnection, StoredCredential } from "../../src/domain/connection.ts"
+import { testStore } from "../support/store.ts"
+
+const layer = Connections.layer.pipe(Layer.provide(Secrets.layer), Layer.provide(testStore()))
+const request = Schema.decodeUnknownSync(CreateConnection)
+const updatedAt = "1970-01-01T00:00:00.000Z"
+
+it.effect("each kind resolves to what was added, and is listed without its secrets", () =>
+  Effect.gen(function* () {
+    const connections = yield* Connections
+    const keys = { accessKeyId: "id", secretAccessKey: "s3cret" }
+    const cases = [
+      [{ name: "a", kind: "api-key" }, { apiKey: "s3cret" }],
+      [
+        { name: "b", kind: "bedrock", region: "eu-west-1" },
+        { keys, apiKey: "s3cret" },
+      ],
+      [{ name: "g", kind: "gateway", baseUrl: "http://127.0.0.1:1/v" }, { token: "s3cret" }],
+      [{ name: "l", kind: "login", configDir: "/home/me/work" }, {}],
+      [{ name: "o", kind: "oauth" }, { token: "s3cret" }],
+      [{ name: "v", kind: "vertex", region: "global", project: "p" }, {}],
+    ] as const
+    for (const [shown, secret] of cases.toReversed()) {
+      assert.deepStrictEqual(yield* connections.add(request({ ...shown, ...secret })), { ...shown, updatedAt })
+      const credential = yield* Schema.decodeUnknownEffect(StoredCredential)({ ...shown, ...secret })
+      assert.isTrue(Equal.equals(yield* connections.resolve(shown.name), credential))
+    }
+    assert.deepStrictEqual(
+      yield* connections.list,
+      cases.map(([shown]) => ({ ...shown, updatedAt })),
+    )
+  }).pipe(Effect.provide(layer)),
+)
+
+it.effect("a name is taken once, and only replacing changes its credential", () =>
+  Effect.gen(function* () {
+    const connections = yield* Connections
+    const [first, second] = [Redacted.make("one"), Redacted.make("two")]
+    yield* connections.add({ name: "work", kind: "api-key", apiKey: first })
+    const before = yield* connections.resolve("work")
+    for (const name of ["work", "default"]) {
+      const error = yield* Effect.flip(connections.add({ name, kind: "api-key", apiKey: second }))
+      assert.strictEqual(error.code, "connection_exists")
+    }
+    assert.isTrue(Equal.equals(yield* connections.resolve("work"), before))
+    yield* connections.replace("work", { kind: "api-key", apiKey: second })
+    assert.isFalse(Equal.equals(yield* connections.resolve("work"), before))
+
+    yield* connections.remove("work")
+    const gone = [
+      connections.resolve("work"),
+      connections.remove("work"),
+      connections.replace("work", { kind: "login" }),
+    ]
+    for (const attempt of gone)
+      assert.strictEqual((yield* Effect.flip<unknown, { code: string }, never>(attempt)).code, "connection_not_found")
+    assert.deepStrictEqual(yield* connections.resolve(undefined), { kind: "default" })
+    assert.deepStrictEqual(yield* connections.resolve("default"), { kind: "default" })
+  }).pipe(Effect.provide(layer)),
+)
+
+it("a key pasted with a byte order mark and a line end is the same key", () => {
+  const pasted = request({ name: "a", kind: "api-key", apiKey: "\uFEFF sk-1\r\n" })
+  assert.isTrue(Equal.equals(pasted, { name: "a", kind: "api-key", apiKey: Redacted.make("sk-1") }))
+})
+
+it.each([
+  { name: "../up" },
+  { apiKey: "" },
+  { apiKey: "s3cret\nx-other: header" },
+  { baseUrl: "example.com" },
+  { baseUrl: "https://me:s3cret@example.com" },
+  { baseUrl: "https://example.com/?key=s3cret" },
+  { kind: "gateway", token: "s3cret" },
+  { kind: "login", configDir: "relative" },
+])("%j is refused, and the error repeats no secret", (change) => {
+  const result = Schema.decodeUnknownResult(CreateConnection)({
+    name: "a",
+    kind: "api-key",
+    apiKey: "s3cret",
+    ...change,
+  })
+  assert(Result.isFailure(result))
+  assert.notInclude(result.failure.message, "s3cret")
+})

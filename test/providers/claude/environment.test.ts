@@ -1,0 +1,82 @@
+import { assert, it } from "@effect/vitest"
+import { NodeServices } from "@effect/platform-node"
+import { Effect, FileSystem, Redacted } from "effect"
+import type { Environment } from "../../../src/domain/settings.ts"
+import { claudeEnvironment, hasCredential } from "../../../src/providers/claude/environment.ts"
+
+type Config = Parameters<typeof claudeEnvironment>[1]
+const plain: Config = { env: {}, credential: { kind: "default" }, longContext: undefined }
+
+const built = (daemonEnv: Environment, config: Partial<Config> = {}) => {
+  const { env, secret } = claudeEnvironment(daemonEnv, { ...plain, ...config })
+  return { ...env, ...(secret && { descriptor: Redacted.value(secret) }) }
+}
+
+const byKey = { CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR: "3" }
+const managed = { CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST: "1" }
+const oauth = { CLAUDE_CODE_OAUTH_TOKEN: "oauth" }
+const key = { ...oauth, ANTHROPIC_API_KEY: "key" }
+const gateway = { ...key, ANTHROPIC_AUTH_TOKEN: "token" }
+const vertex = { ...gateway, CLAUDE_CODE_USE_VERTEX: "true", CLOUD_ML_REGION: "global" }
+const bedrock = { ...vertex, CLAUDE_CODE_USE_BEDROCK: "1", AWS_BEARER_TOKEN_BEDROCK: "aws" }
+
+it.each([
+  [oauth, { CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR: "3", descriptor: "oauth" }],
+  [key, { ...byKey, descriptor: "key" }],
+  [
+    { ...key, ANTHROPIC_AUTH_TOKEN: "", CLAUDE_CODE_USE_BEDROCK: "0", AWS_PROFILE: "p" },
+    { ...byKey, descriptor: "key" },
+  ],
+  [gateway, { ...managed, ANTHROPIC_AUTH_TOKEN: "token" }],
+  [vertex, { CLAUDE_CODE_USE_VERTEX: "1", CLOUD_ML_REGION: "global" }],
+  [bedrock, { ...managed, CLAUDE_CODE_USE_BEDROCK: "1", AWS_BEARER_TOKEN_BEDROCK: "aws" }],
+])("the default connection keeps the one credential that the CLI would choose (%#)", (daemonEnv, expected) => {
+  assert.deepStrictEqual(built(daemonEnv), expected)
+})
+
+it("Claude's settings are inherited, but not what a parent Claude sets for its children", () => {
+  const settings = { CLAUDE_CONFIG_DIR: "/c", CLAUDE_CODE_MAX_RETRIES: "0", ANTHROPIC_BASE_URL: "http://127.0.0.1:1" }
+  const ofParent = { ...byKey, ...managed, CLAUDECODE: "1", CLAUDE_CODE_ENTRYPOINT: "cli", CLAUDE_CODE_SSE_PORT: "1" }
+  assert.deepStrictEqual(built({ ...settings, ...ofParent }), settings)
+})
+
+it("a key among the session's variables beats the daemon's credential, and goes by descriptor too", () => {
+  assert.deepStrictEqual(built(bedrock, { env: { ANTHROPIC_API_KEY: "own" } }), { ...byKey, descriptor: "own" })
+})
+
+it("a named connection leaves out every other credential, and the address and models that go with it", () => {
+  const daemonEnv = { ...bedrock, ANTHROPIC_BASE_URL: "http://gateway", ANTHROPIC_MODEL: "theirs" }
+  const env = { ...gateway, ANTHROPIC_BASE_URL: "http://elsewhere", OWN: "kept" }
+  const credential = { kind: "api-key", apiKey: Redacted.make("named") } as const
+  assert.deepStrictEqual(built(daemonEnv, { env, credential }), {
+    ...byKey,
+    ...managed,
+    OWN: "kept",
+    descriptor: "named",
+  })
+  assert.deepStrictEqual(built(daemonEnv, { env, credential: { kind: "login" } }), { OWN: "kept" })
+})
+
+it("longContext decides the 1M switch, and the daemon's setting holds without it", () => {
+  const off = { CLAUDE_CODE_DISABLE_1M_CONTEXT: "1" }
+  assert.deepStrictEqual(
+    [built({}, { longContext: false }), built(off, { longContext: true }), built(off)],
+    [off, {}, off],
+  )
+})
+
+it.live.each([
+  [".claude/.credentials.json", { claudeAiOauth: {} }, true],
+  [".claude/.credentials.json", { mcpOAuth: {} }, false],
+  [".claude.json", { oauthAccount: {} }, true],
+  [".claude.json", { numStartups: 1 }, false],
+  [".claude/settings.json", { apiKeyHelper: "pass show key" }, true],
+] as const)("a login is found where the CLI keeps it (%#)", ([file, content, expected]) =>
+  Effect.gen(function* () {
+    const fs = yield* FileSystem.FileSystem
+    const HOME = yield* fs.makeTempDirectoryScoped()
+    yield* fs.makeDirectory(`${HOME}/.claude`)
+    yield* fs.writeFileString(`${HOME}/${file}`, JSON.stringify(content))
+    assert.strictEqual(yield* hasCredential({}, { ...plain, env: { HOME } }), expected)
+  }).pipe(Effect.provide(NodeServices.layer)),
+)
