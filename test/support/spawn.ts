@@ -68,11 +68,12 @@ export const run = (file: string, args: ReadonlyArray<string>, options: SpawnOpt
     }),
   )
 
-const eyrie = join(projectRoot, "bin", "eyrie.js")
+export const eyrieBin = join(projectRoot, "bin", "eyrie.js")
 
-export const startEyrie = (args: ReadonlyArray<string>, options?: SpawnOptions) => start(eyrie, args, options)
+export const startEyrie = (args: ReadonlyArray<string>, options?: SpawnOptions) => start(eyrieBin, args, options)
 
-export const runEyrie = (args: ReadonlyArray<string>, options?: Parameters<typeof run>[2]) => run(eyrie, args, options)
+export const runEyrie = (args: ReadonlyArray<string>, options?: Parameters<typeof run>[2]) =>
+  run(eyrieBin, args, options)
 
 const TOKEN = "test-0123456789abcdef0123456789abcdef"
 
