@@ -1,0 +1,150 @@
+/** The pure pipeline: deny rules, closed places, what is free, allow rules, and last the mode. */
+import { basename, isAbsolute } from "node:path"
+import { Glob } from "effect"
+import type { Judgement } from "../domain/policy.ts"
+import type { Mode } from "../domain/session.ts"
+import { shorten } from "../domain/text.ts"
+import type { ToolCall } from "../domain/tool.ts"
+import type { Access } from "./access.ts"
+import { isSecret, type Places, runsCode, shortPath, type Zone, zoneBelow, zoneOf } from "./places.ts"
+import { allows, type BoundRule, coversCall, denies } from "./rules.ts"
+import { narrowestPattern } from "./shell/patterns.ts"
+
+export interface Case {
+  readonly mode: Mode
+  readonly places: Places
+  readonly allow: ReadonlyArray<BoundRule>
+  readonly deny: ReadonlyArray<BoundRule>
+  readonly call: ToolCall
+  readonly accesses: ReadonlyArray<Access>
+}
+
+/** Why an access is not free, and the rule that would make it so. */
+interface Concern {
+  readonly why: string
+  readonly rule?: string
+  /** Only a rule that itself names such a place counts: `Edit(**)` was not written with .git in mind. */
+  readonly delicate?: boolean
+}
+
+const MAX_REASONS = 3
+
+type FileAccess = Extract<Access, { readonly real: string }>
+
+const zone = (places: Places, access: FileAccess): Zone =>
+  access.kind === "read" && access.depth === "contents" ? zoneBelow(places, access.real) : zoneOf(places, access.real)
+
+/** With a HEAD, any folder can pass for a git repository, and its `config` names programs. */
+const isTrigger = (path: string) => runsCode(path) || basename(path).toUpperCase() === "HEAD"
+
+const fileConcern = ({ places, mode, call }: Case, access: FileAccess): Concern | undefined => {
+  const where = zone(places, access)
+  const path = shortPath(places, access.real)
+  const pattern = `${isAbsolute(path) ? "/" : "./"}${Glob.escape(path)}`
+  if (where === "closed") return { why: `${path} leads into Eyrie's data folder or into a process's own files` }
+  if (access.kind === "mention" || where === "plans") return undefined
+
+  if (access.kind === "read") {
+    const rule = `Read(${pattern})`
+    if (where === "secret") return { why: `${path} may hold secrets`, rule, delicate: isSecret(access.real) }
+    return where === "outside" ? { why: `${path} is outside the workspace`, rule } : undefined
+  }
+  const rule = `Edit(${pattern})`
+  if (where === "secret") return { why: `it writes ${path}, which may hold secrets`, rule, delicate: true }
+  if (isTrigger(path)) return { why: `it writes ${path}, which can make code run`, rule, delicate: true }
+  if (where !== "workspace") return { why: `it writes ${path}, outside the workspace`, rule }
+  return mode === "accept-edits" && call.action.kind === "write" ? undefined : { why: `it writes ${path}`, rule }
+}
+
+const concernOf = (facts: Case, access: Access): Concern | undefined => {
+  switch (access.kind) {
+    case "run":
+      return access.objection ? { why: access.objection, rule: `Bash(${narrowestPattern(access.words)})` } : undefined
+    case "unclear":
+      return { why: access.why }
+    case "network":
+      return access.host === undefined
+        ? { why: "it searches the web", rule: "WebSearch" }
+        : { why: `it connects to ${access.host}`, rule: `WebFetch(domain:${access.host})` }
+    case "tool":
+      return access.objection ? { why: access.objection, rule: facts.call.name } : undefined
+    default:
+      return fileConcern(facts, access)
+  }
+}
+
+const namesDelicatePlace = (rule: BoundRule) =>
+  "path" in rule && rule.path !== undefined && (isSecret(rule.path) || isTrigger(rule.path))
+
+const openConcerns = (facts: Case): ReadonlyArray<Concern> => {
+  const { call, allow, accesses } = facts
+  const wholly = allow.some((rule) => coversCall(rule, call, false))
+  return accesses.flatMap((access) => {
+    const concern = concernOf(facts, access)
+    if (concern === undefined) return []
+    if (wholly && (call.action.kind === "shell" || access.kind === "tool")) return []
+    const counts = (rule: BoundRule) => concern.rule !== undefined && (!concern.delicate || namesDelicatePlace(rule))
+    return allow.some((rule) => counts(rule) && allows(rule, access)) ? [] : [concern]
+  })
+}
+
+/** No rule is offered for a part alone, for the call would still not run. */
+const rulesFor = ({ action }: ToolCall, concerns: ReadonlyArray<Concern>): ReadonlyArray<string> => {
+  const rules = concerns.flatMap(({ rule }) => rule ?? [])
+  if (rules.length === concerns.length) return [...new Set(rules)]
+  // As a rule, a command with a star in it would also match others.
+  return action.kind === "shell" && !action.command.includes("*") ? [`Bash(${action.command.trim()})`] : []
+}
+
+const explain = (concerns: ReadonlyArray<Concern>): string => {
+  const all = [...new Set(concerns.map(({ why }) => why))]
+  const more = all.length > MAX_REASONS ? [`and ${all.length - MAX_REASONS} more`] : []
+  return [...all.slice(0, MAX_REASONS).map((why) => shorten(why, 300)), ...more].join("; ")
+}
+
+const denial = ({ call, deny, accesses }: Case): string | undefined => {
+  for (const rule of deny) {
+    if (coversCall(rule, call, true)) return `The rule ${rule.text} denies this.`
+    const access = accesses.find((each) => denies(rule, each))
+    if (access?.kind === "unclear") return `The rule ${rule.text} may deny this: ${access.why}. Spell it out.`
+    if (access) return `The rule ${rule.text} denies this${"path" in access ? `: it reaches ${access.path}` : ""}.`
+  }
+  return undefined
+}
+
+const changesFiles = (access: Access): boolean =>
+  access.kind === "write" || access.kind === "unclear" || ("objection" in access && access.objection !== undefined)
+
+export const decide = (facts: Case): Judgement => {
+  const { mode, call, accesses, places } = facts
+  const mayWrite = accesses.some(changesFiles)
+  const say = (decision: Judgement["decision"], reason: string, rules: ReadonlyArray<string> = []) => ({
+    decision,
+    reason,
+    rules,
+    mayWrite,
+  })
+
+  const denied = denial(facts)
+  if (denied !== undefined) return say("block", denied)
+  // A shell command that is let through has the user's rights whatever it names, so there a person may still decide.
+  if (call.action.kind !== "shell" && accesses.some((each) => "real" in each && zone(places, each) === "closed")) {
+    return say("block", "This reaches Eyrie's data folder or a process's own files, which are closed in every mode.")
+  }
+  if (call.action.kind === "question") return say("ask", "The agent has a question.")
+  if (call.action.kind === "plan") return say("ask", "The agent asks to carry out its plan.")
+  if (mode === "allow-all") return say("allow", "The mode is allow-all.")
+
+  const concerns = openConcerns(facts)
+  if (concerns.length === 0) {
+    const free = accesses.every((access) => concernOf(facts, access) === undefined)
+    if (!free) return say("allow", "An allow rule or a grant covers it.")
+    return say(
+      "allow",
+      mayWrite ? `The ${mode} mode lets this edit run.` : "It changes nothing and reads only what is open.",
+    )
+  }
+  return mode === "safe"
+    ? say("block", `Blocked in safe mode: ${explain(concerns)}.`, rulesFor(call, concerns))
+    : say("ask", `Needs approval: ${explain(concerns)}.`, rulesFor(call, concerns))
+}

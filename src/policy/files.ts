@@ -1,0 +1,60 @@
+/** Turns the paths that a call names into accesses, by looking at where they lead and what a search would find. */
+import { readFileSync } from "node:fs"
+import { basename, dirname, join, resolve } from "node:path"
+import { Glob } from "effect"
+import type { Access, Target } from "./access.ts"
+import { type Allowance, contentsOf, entriesOf, realPath } from "./disk.ts"
+import { isSecret } from "./places.ts"
+
+/** What it takes to work out one call's accesses. */
+export interface Survey {
+  readonly home: string
+  readonly allowance: Allowance
+  /** Whether a deny rule forbids reading something, so that a search must be followed all the way down. */
+  readonly thorough: boolean
+  /** Whether git may be run in a folder without a repository's configuration starting a program. */
+  readonly gitIsTame: (folder: string) => boolean
+}
+
+/** Which files a search opens. `globs` that are given count for more than what it `skips` by itself. */
+export interface Sweep {
+  readonly skips: "nothing" | "ignored" | "hidden"
+  readonly globs: ReadonlyArray<string>
+}
+
+/** After a link, `..` leads the kernel to one place, and a program that tidies its paths first to another. */
+export const targetsOf = (cwd: string, spelled: string): ReadonlyArray<Target> => {
+  const path = resolve(cwd, spelled)
+  const tidied = realPath(path)
+  const walked = spelled.includes("..") ? realPath(spelled.startsWith("/") ? spelled : `${cwd}/${spelled}`) : tidied
+  return [...new Set([tidied, walked])].map((real) => ({ path, real }))
+}
+
+const named = (glob: string, file: string) => Glob.match(Glob.make(basename(glob), { dot: true }), basename(file))
+
+/** Errs towards "no": it reads only the nearest .gitignore, and only in the top folder of a repository. */
+const isIgnored = (file: string): boolean => {
+  const siblings = entriesOf(dirname(file))
+  if (!siblings.some(({ name }) => name === ".git")) return false
+  if (!siblings.some((entry) => entry.name === ".gitignore" && entry.isFile())) return false
+  const lines = readFileSync(join(dirname(file), ".gitignore"), "utf8").split(/\r?\n/)
+  const last = lines.findLast((line) => /^!?(\*\*)?\/?[^/]+$/.test(line) && named(line.replace(/^!/, ""), file))
+  return last !== undefined && !last.startsWith("!")
+}
+
+const opens = ({ skips, globs }: Sweep, file: string): boolean => {
+  const wanted = globs.filter((glob) => !glob.startsWith("!"))
+  if (wanted.length > 0) return wanted.some((glob) => named(glob, file))
+  if (skips === "hidden" && basename(file).startsWith(".")) return false
+  return skips === "nothing" || !isSecret(file) || !isIgnored(file)
+}
+
+/** A search of a folder, and the files in it that somebody might mind. */
+export const searchOf = (survey: Survey, target: Target, sweep: Sweep): ReadonlyArray<Access> => {
+  // A search for a secret by its name is worth a walk. Otherwise only the folder's top is looked at, for speed.
+  const deep = survey.thorough || sweep.globs.some(isSecret)
+  const files = contentsOf(target.real, deep ? Infinity : 1, survey.allowance)
+    .filter((file) => (survey.thorough || isSecret(file)) && opens(sweep, file))
+    .map((file): Access => ({ kind: "read", depth: "file", path: file, real: file }))
+  return [{ kind: "read", depth: "contents", ...target }, ...files]
+}

@@ -1,0 +1,54 @@
+/** Keeps images within the model's limits. One oversized image in a history makes every later request fail. */
+import { Effect } from "effect"
+import { InvalidRequest } from "../domain/errors.ts"
+
+/** 5 MiB once it is in base64. */
+const MAX_BYTES = (5 * 1024 * 1024 * 3) / 4
+const MAX_EDGE = 8000
+/** The model scales larger images down to this anyway. */
+const SHRUNK_EDGE = 1568
+const FORMATS: ReadonlySet<string> = new Set(["png", "jpeg", "gif", "webp"])
+
+export interface Image {
+  readonly bytes: Uint8Array
+  readonly mediaType: string
+  /** Whether this is a smaller or converted copy of what was given. */
+  readonly changed: boolean
+}
+
+const loadSharp = Effect.tryPromise({
+  try: () => import("sharp"),
+  catch: () =>
+    new InvalidRequest({
+      code: "sharp_missing",
+      message: "Images need the optional package sharp, which did not load. Install it beside Eyrie.",
+    }),
+})
+
+const decoding = <A>(work: () => Promise<A>) =>
+  Effect.tryPromise({
+    try: work,
+    catch: (cause) =>
+      new InvalidRequest({
+        code: "image_unreadable",
+        message: `The image cannot be read: ${cause instanceof Error ? cause.message : String(cause)}`,
+      }),
+  })
+
+/** The image itself if the model takes it as it is, and otherwise a copy that it does take. */
+export const fitImage = Effect.fnUntraced(function* (bytes: Uint8Array): Effect.fn.Return<Image, InvalidRequest> {
+  const { default: sharp } = yield* loadSharp
+  const { format, width, height } = yield* decoding(() => sharp(bytes).metadata())
+  if (FORMATS.has(format) && bytes.length <= MAX_BYTES && Math.max(width, height) <= MAX_EDGE) {
+    return { bytes, mediaType: `image/${format}`, changed: false }
+  }
+  const shrunk = yield* decoding(() =>
+    sharp(bytes)
+      .autoOrient()
+      .resize(SHRUNK_EDGE, SHRUNK_EDGE, { fit: "inside", withoutEnlargement: true })
+      .flatten({ background: "white" })
+      .jpeg({ quality: 85 })
+      .toBuffer(),
+  )
+  return { bytes: shrunk, mediaType: "image/jpeg", changed: true }
+})

@@ -1,0 +1,112 @@
+/** What kind of place a path is, for one session. */
+import { basename, isAbsolute, join, relative, resolve } from "node:path"
+import type { Session } from "../domain/session.ts"
+import type { Settings } from "../domain/settings.ts"
+import { isInside, realPath } from "./disk.ts"
+
+/** Whose call is judged. A check that runs nothing has no `id`. */
+export interface Subject extends Pick<
+  Session,
+  "cwd" | "mode" | "rules" | "additionalDirectories" | "trustWorkspace" | "worktree"
+> {
+  readonly id?: string
+  /** Whether the agent itself shrinks the images that it reads. */
+  readonly shrinksImages: boolean
+}
+
+/** All are real paths. */
+export interface Places {
+  readonly cwd: string
+  readonly home: string
+  readonly dataDir: string
+  readonly workspace: ReadonlyArray<string>
+  /** The one folder of the workspace that may lie in the data folder. */
+  readonly worktree: string | undefined
+  /** Where the agent keeps its settings and its login. */
+  readonly agentConfig: string
+  /** Where the agent drafts the plans that it then asks to carry out. */
+  readonly plans: string
+  /** Outside the workspace, but there for the agent to read: attachments, long results, skills. */
+  readonly handouts: ReadonlyArray<string>
+}
+
+export const expandHome = (path: string, home: string): string => path.replace(/^~(?=\/|$)/, () => home)
+
+export const placesOf = (
+  subject: Subject,
+  { dataDir, home, env }: Settings["Service"],
+  blobs: string | undefined,
+): Places => {
+  const real = (path: string) => realPath(resolve(subject.cwd, expandHome(path, home)))
+  const cwd = real(".")
+  const agentConfig = real(env.CLAUDE_CONFIG_DIR || "~/.claude")
+  return {
+    cwd,
+    home: real(home),
+    dataDir: real(dataDir),
+    workspace: [cwd, ...subject.additionalDirectories.map(real)],
+    worktree: subject.worktree && real(subject.worktree.path),
+    agentConfig,
+    plans: join(agentConfig, "plans"),
+    handouts: [...(blobs === undefined ? [] : [real(blobs)]), join(agentConfig, "skills")],
+  }
+}
+
+const anyOf = (...sources: ReadonlyArray<string>) => sources.join("|")
+
+const SECRET_NAME = new RegExp(
+  `^(${anyOf(
+    String.raw`\.env([.*].*)?|.+\.env|\.envrc|\.dev\.vars`,
+    String.raw`id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.+\.(pem|key|p12|pfx|jks|keystore|ppk|kdbx|tfstate|tfvars)`,
+    String.raw`[._]netrc|\.(npmrc|pypirc|pgpass|my\.cnf|htpasswd|git-credentials|vault-token|claude\.json)`,
+    String.raw`\.?credentials\.(json|toml|ya?ml)|secrets?\.(json|toml|ya?ml)|\.\w+_history`,
+  )})$`,
+  "i",
+)
+const TEMPLATE = /\.(example|sample|template|dist)$/i
+const SECRET_FOLDERS = [".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".config/gh", ".config/gcloud"]
+
+export const isSecret = (path: string): boolean =>
+  (SECRET_NAME.test(basename(path)) && !TEMPLATE.test(path)) ||
+  SECRET_FOLDERS.some((folder) => `/${path.toLowerCase()}/`.includes(`/${folder}/`))
+
+const RUNS_CODE = new RegExp(
+  `(^|/)(${anyOf(
+    String.raw`\.(git|githooks|husky|claude|codex|pi|agents|vscode|idea|devcontainer|github/workflows)`,
+    String.raw`\.(mcp\.json|gitconfig|gitmodules|ripgreprc|pre-commit-config\.yaml|config/(git|fish))`,
+    String.raw`\.(profile|bashrc|bash_profile|bash_login|bash_aliases|zshrc|zshenv|zprofile)`,
+  )})(/|$)`,
+  "i",
+)
+
+/** Whether some program runs what is written at this path, without anybody asking it to. */
+export const runsCode = (path: string): boolean => RUNS_CODE.test(path)
+
+/** A process's folder holds its environment, and doors to all the files that it has open. */
+const PROCESS = /^\/proc\/(\d+|self|thread-self|.*\.\.)(\/|$)/
+
+// Some file systems ignore case, so what shuts a door ignores it too.
+const mayBeInside = (folder: string, path: string) => isInside(folder.toLowerCase(), path.toLowerCase())
+
+export type Zone = "closed" | "secret" | "plans" | "handout" | "workspace" | "outside"
+
+export const zoneOf = (places: Places, real: string): Zone => {
+  const within = (folder: string | undefined) => folder !== undefined && isInside(folder, real)
+  if (within(places.plans)) return "plans"
+  if (places.handouts.some(within)) return "handout"
+  if (PROCESS.test(real)) return "closed"
+  if (mayBeInside(places.dataDir, real) && !within(places.worktree)) return "closed"
+  if (isSecret(real)) return "secret"
+  return places.workspace.some(within) ? "workspace" : "outside"
+}
+
+/** The strictest zone that a search through all of a folder would enter. */
+export const zoneBelow = (places: Places, real: string): Zone => {
+  if (mayBeInside(real, places.dataDir) || isInside(real, "/proc")) return "closed"
+  const secrets = [places.agentConfig, ...SECRET_FOLDERS.map((folder) => join(places.home, folder))]
+  return secrets.some((folder) => mayBeInside(real, folder)) ? "secret" : zoneOf(places, real)
+}
+
+/** A path as people and rules name it: from the session's folder if it lies there. */
+export const shortPath = ({ cwd }: Pick<Places, "cwd">, path: string): string =>
+  isAbsolute(path) && isInside(cwd, path) ? relative(cwd, path) || "." : path

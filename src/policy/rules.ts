@@ -1,0 +1,155 @@
+/** Allow and deny rules in Claude Code's syntax. They match by what a call does, so they suit any agent's tools. */
+import { join } from "node:path"
+import { Glob, Result } from "effect"
+import { InvalidRequest } from "../domain/errors.ts"
+import type { ToolCall } from "../domain/tool.ts"
+import type { Access, Target } from "./access.ts"
+import { realPath } from "./disk.ts"
+import type { Places } from "./places.ts"
+import { type CommandPattern, matchesExactly, matchesPieces, mayMatch, parseCommandPattern } from "./shell/patterns.ts"
+
+export type Rule = { readonly text: string } & (
+  | { readonly kind: "run"; readonly command: string | undefined; readonly pattern: CommandPattern | undefined }
+  | { readonly kind: "read" | "write"; readonly path: string | undefined }
+  | { readonly kind: "network"; readonly domain: string | undefined }
+  | { readonly kind: "search" }
+  | { readonly kind: "tool"; readonly name: string; readonly subject: string | undefined }
+)
+
+/** A rule for one session: a path in it has become a test of absolute paths. */
+export type BoundRule = Rule & { readonly coversPath: (path: string) => boolean }
+
+const KINDS: ReadonlyMap<string, Rule["kind"]> = new Map([
+  ["bash", "run"],
+  ["read", "read"],
+  ["edit", "write"],
+  ["write", "write"],
+  ["webfetch", "network"],
+  ["websearch", "search"],
+])
+
+export const parseRule = (text: string): Result.Result<Rule, InvalidRequest> => {
+  const invalid = (advice: string) =>
+    Result.fail(new InvalidRequest({ code: "invalid_rule", message: `The rule "${text}" is not valid. ${advice}` }))
+  const [, name, given] = /^([\w*.-]+)(?:\s*\((.+)\))?$/s.exec(text.trim()) ?? []
+  if (name === undefined || given?.trim() === "") {
+    return invalid("Write Tool or Tool(pattern), such as Bash(npm test:*) or Edit(src/**).")
+  }
+  const inside = given?.trim() === "*" ? undefined : given?.trim()
+  const kind = KINDS.get(name.toLowerCase()) ?? "tool"
+  switch (kind) {
+    case "run":
+      return Result.succeed({ text, kind, command: inside, pattern: inside ? parseCommandPattern(inside) : undefined })
+    case "read":
+    case "write":
+      return Result.succeed({ text, kind, path: inside })
+    case "network": {
+      const domain = /^domain:\s*([^\s/:@]+|\[[\da-f:]+\])$/i.exec(inside ?? "")?.[1]
+      if (inside !== undefined && !URL.canParse(`http://${domain ?? ""}`)) {
+        return invalid("Name a domain, such as WebFetch(domain:example.com) or WebFetch(domain:*.example.com).")
+      }
+      return Result.succeed({ text, kind, domain: domain && new URL(`http://${domain}`).hostname.replace(/\.$/, "") })
+    }
+    case "search":
+      return inside === undefined ? Result.succeed({ text, kind }) : invalid("WebSearch takes no pattern.")
+    case "tool":
+      return inside === undefined || /^(agent|task|skill)$/i.test(name)
+        ? Result.succeed({ text, kind, name, subject: inside })
+        : invalid(`${name} takes no pattern. Paths go in Read(...) and Edit(...), which cover every file tool.`)
+  }
+}
+
+/** `//a` is absolute, `~/a` is in the home folder, `/a` and `./a` are in the session's, and a bare name is anywhere in it. */
+const anchorsOf = (path: string, { cwd, home }: Places, denies: boolean): ReadonlyArray<readonly [string, string]> => {
+  if (path.startsWith("//")) return [["/", path]]
+  if (/^~(\/|$)/.test(path)) return [[home, path.slice(1)]]
+  const bare = !/\/./.test(path) && !/^\.\.?\/?$/.test(path)
+  const local = [cwd, bare ? `**/${path}` : path] as const
+  // Whoever denies /etc/** hardly means the project's own etc folder alone.
+  return denies && (bare || path.startsWith("/")) ? [local, ["/", local[1]]] : [local]
+}
+
+const pathTest = (path: string, places: Places, denies: boolean) => {
+  const fold = (text: string) => (denies ? text.toLowerCase() : text)
+  const globs = anchorsOf(path, places, denies).flatMap(([anchor, rest]) => {
+    const whole = join(Glob.escape(anchor), rest).replace(/(\/\*\*)?\/?$/, "")
+    const [, fixed = "", wild = ""] = /^((?:\/(?:[^\\*?[{/]|\\.)*(?=\/|$))*)(.*)$/s.exec(whole) ?? []
+    // A link in a repository must not widen what is allowed, but what is denied stays denied behind one.
+    const behindLinks = Glob.escape(realPath(fixed.replace(/\\(.)/gs, "$1"))) + wild
+    const patterns = denies || anchor !== places.cwd ? [whole, behindLinks] : [whole]
+    return [...new Set(patterns)].flatMap((each) => [each, `${each}/**`])
+  })
+  const compiled = globs.map((glob) => Glob.make(fold(glob).replace(/^\/+/, "/"), { dot: true }))
+  return (candidate: string) => compiled.some((glob) => Glob.match(glob, fold(candidate)))
+}
+
+export const bindRule = (rule: Rule, places: Places, denies: boolean): BoundRule => {
+  const path = "path" in rule ? rule.path : undefined
+  return { ...rule, coversPath: path === undefined ? () => true : pathTest(path, places, denies) }
+}
+
+const wildcard = (pattern: string, text: string) => matchesPieces(pattern.split("*"), text)
+
+/** Claude Code has had two names for the tool that starts a sub-agent. */
+const canonical = (name: string) => name.toLowerCase().replace(/^task$/, "agent")
+
+const namesTool = (rule: Rule, { name, input }: ToolCall): boolean => {
+  if (rule.kind !== "tool") return false
+  const [wanted, actual] = [canonical(rule.name), canonical(name)]
+  const wholeSource = /^mcp__(?!.*__)/.test(wanted) && actual.startsWith(`${wanted}__`)
+  if (!wholeSource && !wildcard(wanted, actual)) return false
+  const { subagent_type: agent = "general-purpose", skill = agent } = Object(input)
+  return rule.subject === undefined || wildcard(rule.subject.replace(/:\*$/, "*"), String(skill))
+}
+
+/** Whether a rule is about the call as a whole: its tool, or its very command. */
+export const coversCall = (rule: Rule, call: ToolCall, denies: boolean): boolean => {
+  if (rule.kind !== "run") return namesTool(rule, call)
+  if (call.action.kind !== "shell") return false
+  const command = call.action.command.trim()
+  if (rule.command === undefined || rule.command === command) return true
+  return denies && rule.pattern === undefined && wildcard(rule.command.replace(/:\*$/, "*"), command)
+}
+
+const coversHost = (rule: Rule, host: string | undefined): boolean =>
+  host === undefined ? rule.kind === "search" : rule.kind === "network" && wildcard(rule.domain ?? "*", host)
+
+export const allows = (rule: BoundRule, access: Access): boolean => {
+  switch (access.kind) {
+    case "read":
+      // Whoever may edit a file may read it.
+      return (
+        (rule.kind === "read" || (rule.kind === "write" && rule.path !== undefined)) && rule.coversPath(access.real)
+      )
+    case "write":
+      return rule.kind === "write" && rule.coversPath(access.real)
+    case "run":
+      return rule.kind === "run" && rule.pattern !== undefined && matchesExactly(rule.pattern, access.words)
+    case "network":
+      return coversHost(rule, access.host)
+    default:
+      return false
+  }
+}
+
+export const denies = (rule: BoundRule, access: Access): boolean => {
+  const covers = ({ path, real }: Target) => rule.coversPath(real) || rule.coversPath(path)
+  switch (access.kind) {
+    case "read":
+    case "write":
+      return rule.kind === access.kind && covers(access)
+    case "mention":
+      // Under a bare `Read`, every argument would be a forbidden file.
+      return ((rule.kind === "read" && !!rule.path) || (rule.kind === "write" && access.mayChange)) && covers(access)
+    case "run": {
+      const pattern = rule.kind === "run" ? rule.pattern : undefined
+      return pattern !== undefined && [access.words, ...access.starts].some((words) => mayMatch(pattern, words))
+    }
+    case "unclear":
+      return rule.kind === access.about
+    case "network":
+      return coversHost(rule, access.host)
+    case "tool":
+      return false
+  }
+}

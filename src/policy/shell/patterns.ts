@@ -1,0 +1,102 @@
+/** What the inside of a `Bash(...)` rule matches. An allow rule means what it says; a deny rule, whatever comes to it. */
+import { basename } from "node:path"
+import { parse } from "unbash"
+import type { Word } from "../access.ts"
+
+/** The text between the wildcards of a pattern. */
+type Pieces = ReadonlyArray<string>
+
+export interface CommandPattern {
+  readonly words: ReadonlyArray<Pieces>
+  /** Whether any further arguments may follow. */
+  readonly open: boolean
+}
+
+/** No word can hold it, so it can stand between words, and for a wildcard within one. */
+const NUL = "\0"
+
+/** `*` stands for any text. Each piece is looked for once, so the time is linear. */
+export const matchesPieces = ([first = "", ...rest]: Pieces, text: string): boolean => {
+  const last = rest.pop()
+  if (last === undefined) return text === first
+  let at = text.startsWith(first) ? first.length : -1
+  for (const piece of rest) {
+    const found = at < 0 ? -1 : text.indexOf(piece, at)
+    at = found < 0 ? -1 : found + piece.length
+  }
+  return at >= 0 && text.length - last.length >= at && text.endsWith(last)
+}
+
+/** Undefined unless the text is one plain command: a chain or a redirection is only ever matched as a whole. */
+export const parseCommandPattern = (text: string): CommandPattern | undefined => {
+  const prefix = text.replace(/(:| )\*$/, "")
+  const { commands, errors } = parse(prefix)
+  const command = commands[0]?.command
+  if (errors?.length || commands.length !== 1 || command?.type !== "Command") return undefined
+  if (command.redirects.length > 0 || commands[0]?.background) return undefined
+  const words = [...command.prefix, ...(command.name ? [command.name] : []), ...command.args].map((word) => {
+    if (word.type !== "Word") return [prefix.slice(word.pos, word.end)]
+    const parts = word.parts ?? []
+    if (!parts.some((part) => part.type === "Glob" && part.kind === "star")) return [word.value]
+    const valueOf = (text: string) => parseCommandPattern(`: ${text}`)?.words[1]?.[0] ?? text
+    return parts
+      .map((part) => (part.type === "Glob" && part.kind === "star" ? NUL : valueOf(part.text)))
+      .join("")
+      .split(NUL)
+  })
+  return { words, open: prefix !== text }
+}
+
+/** All the words as one pattern, in which a wildcard may span several. */
+const joined = (words: ReadonlyArray<Pieces>): Pieces =>
+  words.reduce<Pieces>(
+    (all, [first, ...rest]) => [...all.slice(0, -1), `${all.at(-1) ?? ""}${NUL}${first}`, ...rest],
+    [],
+  )
+
+export const matchesExactly = ({ words, open }: CommandPattern, command: ReadonlyArray<Word>): boolean => {
+  const text = command.map((word) => NUL + word.text).join("")
+  return matchesPieces(joined(words), text) || (open && matchesPieces(joined([...words, ["", ""]]), text))
+}
+
+const isOption = (text: string) => /^-./.test(text)
+const optionsIn = (text: string) => (text.startsWith("--") ? [text.replace(/=.*/s, "")] : text.slice(1).split(""))
+
+/** Sees through a path to the program, options before a subcommand, and the order and grouping of options. */
+export const mayMatch = (pattern: CommandPattern, [name, ...args]: ReadonlyArray<Word>): boolean => {
+  const [program = [], ...rest] = pattern.words
+  if (name === undefined) return false
+  if (matchesExactly(pattern, [name, ...args])) return true
+  const plainName = (text: string) => basename(text).toLowerCase()
+  if (!matchesPieces(program.map(plainName), plainName(name.text))) return false
+  if (matchesExactly({ words: rest, open: pattern.open }, args)) return true
+
+  const isWantedOption = (word: Pieces) => word.length === 1 && isOption(word.join(""))
+  const given = new Set(args.flatMap(({ text }) => (isOption(text) ? optionsIn(text) : [])))
+  const wanted = rest.filter(isWantedOption).flat().flatMap(optionsIn)
+  if (!wanted.every((option) => given.has(option)) && args.every(({ known }) => known)) return false
+
+  const operands = rest.filter((word) => !isWantedOption(word))
+  for (const [index, { text, known }] of args.entries()) {
+    if (operands[0] === undefined || !known) return true
+    if (matchesPieces(operands[0], text)) operands.shift()
+    // What follows an option may be its value.
+    else if (!isOption(text) && !isOption(args[index - 1]?.text ?? "")) return false
+  }
+  return operands.length === 0
+}
+
+/** Commands that are the same request whatever follows. Any other is granted with exactly its arguments. */
+const ROUTINE =
+  /^(git (add|commit)|(npm|pnpm|yarn|bun) (test|run [\w:.-]+)|cargo (build|check|clippy|test)|go (build|test|vet)|pytest)(?= |$)/
+
+const quote = ({ text, known }: Word): string =>
+  !known || /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`
+
+export const showCommand = (words: ReadonlyArray<Word>): string => words.map(quote).join(" ")
+
+export const narrowestPattern = (words: ReadonlyArray<Word>): string => {
+  const command = showCommand(words)
+  const routine = ROUTINE.exec(command)
+  return routine ? `${routine[0]}:*` : command
+}

@@ -1,0 +1,113 @@
+/** Claude Code's built-in tools, in the words that the policy understands. */
+import { isAbsolute } from "node:path"
+import { Option, Schema } from "effect"
+import { Question } from "../../domain/approval.ts"
+import { parseHostToolName, type ToolAction, type ToolCall } from "../../domain/tool.ts"
+
+/**
+ * Left out: timers that start turns behind the session's back (Cron*, ScheduleWakeup), tools that reach other
+ * sessions (ListAgents, SendMessage), and those that move the work out of the policy's sight (*Worktree, Workflow).
+ */
+export const defaultTools: ReadonlyArray<string> = [
+  ["Read", "Glob", "Grep", "Edit", "Write", "NotebookEdit", "Bash", "Monitor", "WebFetch", "WebSearch"],
+  ["Agent", "Skill", "ToolSearch", "AskUserQuestion", "EnterPlanMode", "ExitPlanMode"],
+  ["TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskStop"],
+].flat()
+
+type Describe = (input: unknown) => ToolAction
+
+const unknown: ToolAction = { kind: "unknown" }
+const harmless: ToolAction = { kind: "session", readOnly: true }
+const Text = Schema.String
+const MaybeText = Schema.optional(Schema.String)
+
+const tool = <Input>(schema: Schema.Decoder<Input>, describe: (input: Input) => ToolAction): Describe => {
+  const decode = Schema.decodeUnknownOption(schema)
+  return (input) => Option.match(decode(input), { onNone: () => unknown, onSome: describe })
+}
+
+// The CLI trims a path before it uses it.
+const FilePath = Schema.Trim
+
+const agent = tool(Schema.Struct({ prompt: Text, isolation: MaybeText }), ({ isolation }) =>
+  // Each call of a sub-agent is judged by itself, but an isolated one first makes a worktree or leaves the machine.
+  isolation === undefined ? harmless : unknown,
+)
+
+const describers: Readonly<Record<string, Describe>> = {
+  Read: tool(Schema.Struct({ file_path: FilePath }), ({ file_path }) => ({
+    kind: "read",
+    paths: [file_path],
+    depth: "file",
+  })),
+  Glob: tool(Schema.Struct({ pattern: Text, path: Schema.optional(FilePath) }), ({ pattern, path }) => {
+    // The folders at the start of a pattern can lead anywhere.
+    const start = pattern.replace(/[*?[{].*/s, "").replace(/(?<=^|\/)[^/]+$/, "")
+    return { kind: "read", paths: [isAbsolute(start) ? start : `${path || "."}/${start}`], depth: "names" }
+  }),
+  Grep: tool(Schema.Struct({ pattern: Text, path: Schema.optional(FilePath), glob: MaybeText }), ({ path, glob }) => ({
+    kind: "read",
+    paths: [path || "."],
+    depth: "contents",
+    ...(glob ? { globs: glob.split(/\s+/).flatMap((each) => (each.includes("{") ? [each] : each.split(","))) } : {}),
+  })),
+  Write: tool(Schema.Struct({ file_path: FilePath, content: Text }), ({ file_path: path, content }) => ({
+    kind: "write",
+    paths: [path],
+    edits: [{ path, content }],
+  })),
+  Edit: tool(
+    Schema.Struct({
+      file_path: FilePath,
+      old_string: Text,
+      new_string: Text,
+      replace_all: Schema.optional(Schema.Boolean),
+    }),
+    ({ file_path: path, old_string, new_string, replace_all = false }) => ({
+      kind: "write",
+      paths: [path],
+      edits: [{ path, oldText: old_string, newText: new_string, everywhere: replace_all }],
+    }),
+  ),
+  NotebookEdit: tool(Schema.Struct({ notebook_path: FilePath }), ({ notebook_path }) => ({
+    kind: "write",
+    paths: [notebook_path],
+    edits: [],
+  })),
+  Bash: tool(Schema.Struct({ command: Text }), ({ command }) => ({ kind: "shell", command })),
+  Monitor: tool(
+    Schema.Struct({ command: MaybeText, ws: Schema.optional(Schema.Struct({ url: Text })) }),
+    ({ command, ws }) => {
+      if (ws === undefined) return command === undefined ? unknown : { kind: "shell", command }
+      return command === undefined ? { kind: "network", url: ws.url } : unknown
+    },
+  ),
+  WebFetch: tool(Schema.Struct({ url: Text }), ({ url }) => ({ kind: "network", url })),
+  WebSearch: tool(Schema.Struct({ query: Text }), () => ({ kind: "network" })),
+  AskUserQuestion: tool(Schema.Struct({ questions: Schema.Array(Question) }), ({ questions }) => ({
+    kind: "question",
+    questions,
+  })),
+  ExitPlanMode: tool(Schema.Struct({ plan: MaybeText }), ({ plan = "" }) => ({ kind: "plan", markdown: plan })),
+  Agent: agent,
+  Task: agent,
+}
+
+const ownState = (readOnly: boolean, names: ReadonlyArray<string>) =>
+  names.map((name): [string, Describe] => [name, () => ({ kind: "session", readOnly })])
+
+const builtIn: ReadonlyMap<string, Describe> = new Map([
+  ...Object.entries(describers),
+  ...ownState(true, ["Skill", "ToolSearch", "EnterPlanMode", "ReportFindings", "TodoWrite", "CronList"]),
+  ...ownState(true, ["TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskOutput", "TaskStop"]),
+  ...ownState(false, ["CronCreate", "CronDelete", "ScheduleWakeup", "ListAgents", "SendMessage"]),
+])
+
+/** A tool that is not listed here, such as Workflow or EnterWorktree, could do anything: it is `unknown`. */
+export const describeTool = (name: string, input: unknown): ToolCall => {
+  const hosted = parseHostToolName(name)
+  const action: ToolAction = hosted
+    ? { kind: "source", source: hosted.server, tool: hosted.tool, readOnly: false }
+    : (builtIn.get(name)?.(input) ?? unknown)
+  return { name, input, action }
+}
