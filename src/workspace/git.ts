@@ -1,0 +1,96 @@
+/** Runs git in such a way that a repository's hooks, file monitor and remotes start nothing. */
+import { Effect, Stream } from "effect"
+import { ChildProcess, ChildProcessSpawner } from "effect/process"
+import { StoreError } from "../domain/errors.ts"
+import { type Environment, Settings } from "../domain/settings.ts"
+import { shorten } from "../domain/text.ts"
+
+/** Bytes, one to a character. Neither a file's name nor a patch need be UTF-8, and both must reach git unchanged. */
+export type Raw = string
+
+export const toBytes = (raw: Raw): Buffer => Buffer.from(raw, "latin1")
+export const toText = (raw: Raw): string => toBytes(raw).toString()
+export const toRaw = (text: string): Raw => Buffer.from(text).toString("latin1")
+
+/** Reads and writes the lists of git's `-z` option. */
+export const fields = (output: Raw): Array<Raw> => output.split("\0").slice(0, -1)
+export const terminated = (items: ReadonlyArray<Raw>, end = "\0"): Raw => items.map((item) => item + end).join("")
+
+export interface GitOptions {
+  readonly cwd: string
+  readonly env?: Environment
+  /** Wins over every configuration file. */
+  readonly config?: Readonly<Record<string, string>>
+  readonly stdin?: Raw
+}
+
+/** Gives git's output, or fails with what git said. */
+export type Git = (args: ReadonlyArray<string>, options?: Partial<GitOptions>) => Effect.Effect<Raw, StoreError>
+
+export type GitServices = Settings | ChildProcessSpawner.ChildProcessSpawner
+
+const inert = { "core.hooksPath": "/dev/null", "core.fsmonitor": "false" }
+
+/** Unlike `-c`, variables can carry a key that contains `=`. */
+const configVariables = (config: Readonly<Record<string, string>>): Environment =>
+  Object.fromEntries([
+    ["GIT_CONFIG_COUNT", String(Object.keys(config).length)],
+    ...Object.entries(config).flatMap(([key, value], n) => [
+      [`GIT_CONFIG_KEY_${n}`, key],
+      [`GIT_CONFIG_VALUE_${n}`, value],
+    ]),
+  ])
+
+const failed = (command: string | undefined, reason: string) =>
+  new StoreError({ code: "git_failed", message: `git ${command} failed: ${shorten(reason.trim(), 2000)}` })
+
+const missing = new StoreError({
+  code: "git_missing",
+  message: "git is not on Eyrie's PATH. Install git 2.36 or later.",
+})
+
+const collect = <E>(stream: Stream.Stream<Uint8Array, E>) =>
+  Effect.map(Stream.runCollect(stream), (chunks) => Buffer.concat(chunks))
+
+export const makeGit = Effect.fnUntraced(function* (base: GitOptions): Effect.fn.Return<Git, never, GitServices> {
+  const { env, home } = yield* Settings
+  const spawner = yield* ChildProcessSpawner.ChildProcessSpawner
+
+  const run = Effect.fnUntraced(function* (args: ReadonlyArray<string>, options: Partial<GitOptions> = {}) {
+    const child = yield* spawner.spawn(
+      ChildProcess.make("git", args, {
+        cwd: options.cwd ?? base.cwd,
+        env: {
+          PATH: env.PATH,
+          HOME: home,
+          XDG_CONFIG_HOME: env.XDG_CONFIG_HOME,
+          // A partial clone fetches missing objects unasked, with a command of its own choice.
+          GIT_ALLOW_PROTOCOL: "",
+          ...configVariables({ ...inert, ...base.config, ...options.config }),
+          ...base.env,
+          ...options.env,
+        },
+        stdin: options.stdin ? Stream.succeed(toBytes(options.stdin)) : "ignore",
+        forceKillAfter: "2 seconds",
+      }),
+    )
+    const [stdout, stderr, code] = yield* Effect.all([collect(child.stdout), collect(child.stderr), child.exitCode], {
+      concurrency: "unbounded",
+    })
+    return code === 0 ? stdout.toString("latin1") : yield* failed(args[0], stderr.toString() || `exit code ${code}`)
+  }, Effect.scoped)
+
+  return (args, options) =>
+    run(args, options).pipe(
+      Effect.catchTag("PlatformError", ({ reason, message }) =>
+        Effect.fail(
+          reason._tag === "NotFound" && reason.module === "ChildProcess" ? missing : failed(args[0], message),
+        ),
+      ),
+      Effect.timeoutOrElse({ duration: "5 minutes", orElse: () => failed(args[0], "it took more than 5 minutes") }),
+    )
+})
+
+/** Asks `git rev-parse` for one value. Paths come back absolute. */
+export const revParse = (git: Git, ...args: ReadonlyArray<string>): Effect.Effect<string, StoreError> =>
+  Effect.map(git(["rev-parse", "--path-format=absolute", ...args]), (line) => toText(line.slice(0, -1)))

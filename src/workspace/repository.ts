@@ -1,0 +1,48 @@
+/** The user's own repository: finding it, and running git in it with none of its commands. */
+import { dirname, join } from "node:path"
+import { Effect, FileSystem } from "effect"
+import { StoreError } from "../domain/errors.ts"
+import { Settings } from "../domain/settings.ts"
+import { orStoreError } from "../store/errors.ts"
+import { fields, type Git, type GitServices, makeGit, toRaw, toText } from "./git.ts"
+
+export type WorkspaceServices = GitServices | FileSystem.FileSystem
+
+/** The top of the work tree that holds `cwd`. A repository of dotfiles does not claim every folder below home. */
+export const findRoot = Effect.fnUntraced(function* (
+  cwd: string,
+): Effect.fn.Return<string | undefined, StoreError, WorkspaceServices> {
+  const { home } = yield* Settings
+  const fs = yield* FileSystem.FileSystem
+  let folder = yield* orStoreError(fs.realPath(cwd))
+  while (!(yield* orStoreError(fs.exists(join(folder, ".git"))))) {
+    const parent = dirname(folder)
+    if (parent === folder || parent === home) return undefined
+    folder = parent
+  }
+  return folder
+})
+
+/** git has no switch for filters, or for hooks that its configuration declares, so each is turned off by name. */
+const switchesFor = (key: string): Array<[string, string]> => {
+  const section = key.slice(0, key.lastIndexOf("."))
+  if (section.startsWith("hook.")) return [[`${section}.enabled`, "false"]]
+  if (!section.startsWith("filter.")) return []
+  return ["clean", "smudge", "process", "required"].map((name) => [`${section}.${name}`, ""])
+}
+
+export const openRepository = Effect.fnUntraced(function* (
+  root: string,
+): Effect.fn.Return<Git, StoreError, GitServices> {
+  // GIT_WORK_TREE overrules `core.worktree`, which could point anywhere.
+  const place = { cwd: root, env: { GIT_WORK_TREE: root, GIT_CEILING_DIRECTORIES: dirname(root) } }
+  const git = yield* makeGit(place)
+  const switches = fields(yield* git(["config", "--list", "--name-only", "-z"])).flatMap(switchesFor)
+  if (switches.some(([key]) => toRaw(toText(key)) !== key)) {
+    return yield* new StoreError({
+      code: "git_config_unsafe",
+      message: `The git configuration of ${root} has a filter or hook whose name is not UTF-8, so Eyrie cannot turn it off. Remove it.`,
+    })
+  }
+  return yield* makeGit({ ...place, config: Object.fromEntries(switches.map(([key, off]) => [toText(key), off])) })
+})

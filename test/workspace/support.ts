@@ -1,0 +1,66 @@
+import { execFileSync } from "node:child_process"
+import { mkdirSync, realpathSync } from "node:fs"
+import { join } from "node:path"
+import { Effect, Layer } from "effect"
+import { SqlClient } from "effect/sql"
+import { newId } from "../../src/domain/ids.ts"
+import { Settings } from "../../src/domain/settings.ts"
+import type { SettingsOptions } from "../../src/settings.ts"
+import { Changes } from "../../src/workspace/changes.ts"
+import { Worktrees } from "../../src/workspace/worktrees.ts"
+import { testStore } from "../support/store.ts"
+
+export const workspaceLayer = (options?: SettingsOptions) =>
+  Layer.mergeAll(Changes.layer, Worktrees.layer).pipe(Layer.provideMerge(testStore(options)))
+
+export const shellEnv = {
+  PATH: "/usr/bin:/bin",
+  GIT_AUTHOR_NAME: "Test",
+  GIT_AUTHOR_EMAIL: "test@example.com",
+  GIT_COMMITTER_NAME: "Test",
+  GIT_COMMITTER_EMAIL: "test@example.com",
+}
+
+/** Runs scripts in a folder, as its user or an agent would. */
+export const shellIn = (cwd: string) => (script: string, input?: Uint8Array) =>
+  execFileSync("bash", ["-euc", script], {
+    cwd,
+    env: shellEnv,
+    encoding: "utf8",
+    stdio: "pipe",
+    input: input ?? "",
+  }).trimEnd()
+
+export const COMMIT = "git add -A; git commit -qm work"
+
+/** Prints the name, type, permissions and content of all that is outside `.git`. */
+export const FILES = `find . -name .git -prune -o ! -type d -printf '%p %y %m %l\\n' -type f -exec cksum {} + | sort`
+
+/** A new repository that `script` has filled, and a session in its folder `cwd`. */
+export const repository = Effect.fnUntraced(function* (script: string, cwd = ".") {
+  const { home } = yield* Settings
+  const sql = yield* SqlClient.SqlClient
+  const id = newId("ses")
+  const root = join(realpathSync(home), id, "repo")
+  mkdirSync(root, { recursive: true })
+  const sh = shellIn(root)
+  sh(`git init -q -b main --template=; ${script}`)
+  yield* sql`INSERT INTO sessions (id, session, hidden) VALUES (${id}, '{}', '{}')`
+  const session = { id, cwd: join(root, cwd) }
+  const changes = yield* Changes
+  return {
+    root,
+    sh,
+    session,
+    run: (runId: string, edit: string) =>
+      changes.beforeWrite(session, runId).pipe(
+        Effect.map(() => sh(edit)),
+        Effect.andThen(changes.afterRun(session, runId)),
+      ),
+    patch: (runId?: string) => changes.patch(session, runId),
+    revert: (runId: string) => changes.revert(session, runId),
+  }
+})
+
+export const codeOf = <A, E extends { readonly code: string }, R>(effect: Effect.Effect<A, E, R>) =>
+  Effect.map(Effect.flip(effect), (error) => error.code)
