@@ -99,7 +99,9 @@ export const Event = Schema.Union([
     steps: Schema.optionalKey(Schema.Array(PlanStep)),
     markdown: Schema.optionalKey(Schema.String),
   }),
-  event("task.updated", {
+  Schema.Struct({
+    ...envelope,
+    type: Schema.Literal("task.updated"),
     taskId: Schema.String,
     kind: Schema.Literals(["agent", "shell", "other"]),
     status: Schema.Literals(["running", "completed", "failed", "stopped"]),

@@ -1,7 +1,8 @@
 /** Follows one input through its session's events. The service, the client and the CLI all use this one rule. */
 import type { Event, EventOf } from "./events.ts"
 import type { InputResult } from "./input.ts"
-import { addUsage, noUsage, subtractUsage, type Usage } from "./usage.ts"
+import { addUsage, noUsage, subtractUsage } from "./usage-sums.ts"
+import type { Usage } from "./usage.ts"
 
 export interface Progress {
   readonly result: InputResult

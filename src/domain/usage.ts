@@ -13,24 +13,3 @@ export type Usage = typeof Usage.Type
 /** How full the model's context window was at its last call. */
 export const ContextUse = Schema.Struct({ tokens: Schema.Finite, window: Schema.optionalKey(Schema.Finite) })
 export type ContextUse = typeof ContextUse.Type
-
-export const noUsage: Usage = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0, costUsd: 0 }
-
-// Rounded to a billionth of a dollar, so that sums do not show binary noise such as 0.30000000000000004.
-const dollars = (amount: number): number => Math.round(amount * 1e9) / 1e9
-
-const combine =
-  (sign: 1 | -1) =>
-  (a: Usage, b: Usage): Usage => ({
-    inputTokens: a.inputTokens + sign * b.inputTokens,
-    outputTokens: a.outputTokens + sign * b.outputTokens,
-    cacheReadTokens: a.cacheReadTokens + sign * b.cacheReadTokens,
-    cacheWriteTokens: a.cacheWriteTokens + sign * b.cacheWriteTokens,
-    costUsd: dollars(a.costUsd + sign * b.costUsd),
-  })
-
-export const addUsage: (a: Usage, b: Usage) => Usage = combine(1)
-export const subtractUsage: (a: Usage, b: Usage) => Usage = combine(-1)
-
-export const totalTokens = (usage: Usage): number =>
-  usage.inputTokens + usage.outputTokens + usage.cacheReadTokens + usage.cacheWriteTokens

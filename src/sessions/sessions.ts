@@ -16,6 +16,12 @@ export interface SubmitOptions {
   readonly fromAgent?: Input["fromAgent"]
 }
 
+export interface Receipt {
+  readonly inputId: string
+  /** Of the input's `input.accepted`. */
+  readonly seq: number
+}
+
 export interface CreateOptions {
   readonly parentId?: string
 }
@@ -36,7 +42,7 @@ export class Sessions extends Context.Service<
     readonly fork: (id: string, request?: ForkRequest) => Reply<Session>
 
     /** Returns once the input is on disk. */
-    readonly submit: (id: string, request: InputRequest, options?: SubmitOptions) => Reply<{ readonly inputId: string }>
+    readonly submit: (id: string, request: InputRequest, options?: SubmitOptions) => Reply<Receipt>
     /** The events of one input, from its acceptance until it is finished. */
     readonly follow: (id: string, inputId: string) => Stream.Stream<Event, RequestError>
     /** `submit`, then `follow`. Leaving the stream cancels nothing. */
