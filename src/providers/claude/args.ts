@@ -1,0 +1,75 @@
+/** Claude's command line. It never holds a secret or the user's text, and never `bypassPermissions`. */
+import { Effect, Schema } from "effect"
+import { AgentError } from "../../domain/errors.ts"
+import type { RunnerConfig } from "../../runner/contract.ts"
+import { defaultTools } from "./tools.ts"
+import { tuningArgs } from "./tuning.ts"
+
+/** A session's `providerOptions`. */
+const Options = Schema.Struct({
+  /** Sub-agents by name, as the CLI's `--agents` takes them. */
+  agents: Schema.optionalKey(Schema.JsonObject),
+  fallbackModel: Schema.optionalKey(Schema.NonEmptyString),
+  /** Starts in plan mode: the agent proposes a plan, which is an approval. */
+  planMode: Schema.optionalKey(Schema.Boolean),
+  /** Laid over the user's settings, as the CLI's `--settings`. */
+  settings: Schema.optionalKey(Schema.JsonObject),
+})
+
+const decodeOptions = Schema.decodeUnknownEffect(Options, { onExcessProperty: "error" })
+
+const TRANSPORT = [
+  "-p",
+  "--input-format=stream-json",
+  "--output-format=stream-json",
+  "--verbose",
+  "--include-partial-messages",
+  "--forward-subagent-text",
+  "--thinking-display=summarized",
+  "--permission-prompt-tool=stdio",
+  // Otherwise a resumed conversation keeps its first system prompt.
+  "--system-prompt-snapshot=off",
+]
+
+const ONE_CALL = ["--tools=", "--disable-slash-commands", "--no-session-persistence", "--max-turns=1"]
+
+/** Switches that the protocol relies on. */
+export const PROTOCOL_ENV: Readonly<Record<string, string>> = {
+  CLAUDE_CODE_STARTUP_FAILURE_RESULTS: "1",
+  CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS: "1",
+}
+
+const flag = (name: string, value: string | number | undefined): Array<string> =>
+  value === undefined ? [] : [`--${name}=${value}`]
+
+export const claudeArgs = (config: RunnerConfig): Effect.Effect<ReadonlyArray<string>, AgentError> =>
+  decodeOptions(config.providerOptions).pipe(
+    Effect.mapError(
+      (error) =>
+        new AgentError({
+          kind: "configuration",
+          code: "invalid_provider_options",
+          message: `providerOptions for claude: ${error.message}`,
+        }),
+    ),
+    Effect.map((options) => {
+      const sources = [...(config.userConfig ? ["user"] : []), ...(config.trustWorkspace ? ["project", "local"] : [])]
+      // The user's key helper would take the place of a connection's token.
+      const noOtherKey = config.credential.kind === "default" ? {} : { apiKeyHelper: "" }
+      return [
+        ...TRANSPORT,
+        ...flag("permission-mode", options.planMode ? "plan" : "default"),
+        ...flag("setting-sources", sources.join(",")),
+        ...(config.trustWorkspace ? [] : ["--strict-mcp-config"]),
+        // In auto mode a classifier would decide calls in the policy's place.
+        ...flag("settings", JSON.stringify({ ...options.settings, ...noOtherKey, disableAutoMode: "disable" })),
+        ...tuningArgs(config),
+        ...flag("fallback-model", options.fallbackModel),
+        ...flag("agents", options.agents && JSON.stringify(options.agents)),
+        ...config.additionalDirectories.flatMap((folder) => flag("add-dir", folder)),
+        ...(config.purpose === "completion"
+          ? ONE_CALL
+          : [...flag("tools", (config.tools ?? defaultTools).join(",")), ...flag("max-turns", config.maxTurns)]),
+      ]
+    }),
+  )

@@ -1,0 +1,80 @@
+/** Eyrie as Claude's MCP servers. JSON-RPC travels inside control messages, so the agent holds no address or token. */
+import type { HostTool, ToolResult } from "../../domain/tool.ts"
+import type { Output, Step } from "../../runner/protocol.ts"
+import { request, respond } from "./control.ts"
+import type { McpMessage } from "./wire.ts"
+
+/** The JSON-RPC requests that wait for the host, by the id of the control request that carried them. */
+export type Calls = ReadonlyMap<string, { readonly server: string; readonly id: string | number }>
+
+const METHOD_NOT_FOUND = -32601
+/** Past this many tools, a server's schemas stay out of the prompt until the model searches for them. */
+const MOST_TOOLS_UP_FRONT = 30
+
+const reply = (requestId: string, id: string | number, body: object): Output =>
+  respond(requestId, { mcp_response: { jsonrpc: "2.0", id, ...body } })
+
+export const mcpMessage = (calls: Calls, requestId: string, server: string, message: McpMessage): Step<Calls> => {
+  const { id = 0, method, params } = message
+  const waiting = new Map(calls).set(requestId, { server, id })
+  switch (method) {
+    case "initialize": {
+      const capabilities = { tools: { listChanged: true } }
+      const result = {
+        protocolVersion: params?.protocolVersion,
+        capabilities,
+        serverInfo: { name: server, version: "1" },
+      }
+      return [calls, [reply(requestId, id, { result })]]
+    }
+    case "tools/list":
+      return [waiting, [{ type: "list", requestId, server }]]
+    case "tools/call": {
+      const toolCallId = params?._meta?.["claudecode/toolUseId"] ?? requestId
+      const call = { toolCallId, server, tool: params?.name ?? "", input: params?.arguments ?? {} }
+      return [waiting, [{ type: "call", requestId, call }]]
+    }
+    case "notifications/cancelled": {
+      const [cancelled] = [...calls].find(([, call]) => call.server === server && call.id === params?.requestId) ?? []
+      const others = new Map([...calls].filter(([other]) => other !== cancelled))
+      const done = reply(requestId, id, { result: {} })
+      return [others, cancelled === undefined ? [done] : [{ type: "cancel", requestId: cancelled }, done]]
+    }
+    default: {
+      const unknown = { error: { code: METHOD_NOT_FOUND, message: `${method} is not supported` } }
+      return [calls, [reply(requestId, id, message.id === undefined || method === "ping" ? { result: {} } : unknown)]]
+    }
+  }
+}
+
+export const mcpResult = (
+  calls: Calls,
+  requestId: string,
+  result: ToolResult | { readonly tools: object },
+): Step<Calls> => {
+  const call = calls.get(requestId)
+  const others = new Map([...calls].filter(([other]) => other !== requestId))
+  return [others, call ? [reply(requestId, call.id, { result })] : []]
+}
+
+export const toolList = (tools: ReadonlyArray<HostTool>): { readonly tools: object } => ({
+  tools: tools.map(({ name, description, inputSchema }) => ({
+    name,
+    description,
+    inputSchema,
+    _meta: { "anthropic/alwaysLoad": tools.length <= MOST_TOOLS_UP_FRONT },
+  })),
+})
+
+export const setServers = (servers: ReadonlyArray<string>): Output =>
+  request("other", {
+    subtype: "mcp_set_servers",
+    servers: Object.fromEntries(servers.map((name) => [name, { type: "sdk", name }])),
+  })
+
+export const toolsChanged = (server: string): Output =>
+  request("other", {
+    subtype: "mcp_message",
+    server_name: server,
+    message: { jsonrpc: "2.0", method: "notifications/tools/list_changed" },
+  })

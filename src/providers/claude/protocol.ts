@@ -1,0 +1,182 @@
+/** Claude's stream-json protocol as one pure step: the handshake, and the routing of each line and command. */
+import { Equal } from "effect"
+import { notice } from "../../domain/events.ts"
+import type { Activity, PendingCall, RunnerConfig, Tuning } from "../../runner/contract.ts"
+import type { Command, Output, Protocol, Step } from "../../runner/protocol.ts"
+import { refuse, request, userMessage } from "./control.ts"
+import { explainExit } from "./failures.ts"
+import type { ClaudeHandle } from "./handle.ts"
+import { type Calls, mcpMessage, mcpResult, setServers, toolList, toolsChanged } from "./host-tools.ts"
+import { answered, callEnded, emptyGate, type Gate, HOOKS, requested, withdrawn } from "./permissions.ts"
+import { taskOf } from "./tasks.ts"
+import { describeTool } from "./tools.ts"
+import { type Memory, startMemory, translate } from "./translate.ts"
+import { retune } from "./tuning.ts"
+import { begin, cancelled, follow, interrupt, noTurns, showsTurn, type Turns } from "./turns.ts"
+import { startMeter } from "./usage.ts"
+import { Line, type LineOf } from "./wire.ts"
+
+export interface State {
+  readonly memory: Memory
+  readonly turns: Turns
+  readonly gate: Gate
+  readonly calls: Calls
+  readonly tuning: Tuning
+}
+
+const into = <Part extends keyof State>(state: State, part: Part, [value, outputs]: Step<State[Part]>): Step<State> => [
+  value === state[part] ? state : { ...state, [part]: value },
+  outputs,
+]
+
+const pendingCall = (
+  state: State,
+  toolCallId: string,
+  name: string,
+  input: unknown,
+  agentId?: string | null,
+): PendingCall => ({
+  toolCallId,
+  call: describeTool(name, input),
+  ...taskOf(state.memory.tasks, agentId),
+})
+
+const controlRequest = (state: State, { request_id: id, request: body }: LineOf<"control_request">): Step<State> => {
+  if (!("subtype" in body)) return [state, [refuse(id, "Eyrie does not support this request.")]]
+  if (body.subtype === "mcp_message")
+    return into(state, "calls", mcpMessage(state.calls, id, body.server_name, body.message))
+  if (body.subtype === "can_use_tool") {
+    const pending = pendingCall(state, body.tool_use_id ?? id, body.tool_name, body.input, body.agent_id)
+    return into(state, "gate", requested(state.gate, id, { via: "prompt", pending }))
+  }
+  const { tool_use_id, tool_name, tool_input, agent_id, cwd } = body.input
+  const pending = pendingCall(state, tool_use_id ?? id, tool_name, tool_input, agent_id)
+  const call = cwd ? { ...pending.call, cwd } : pending.call
+  return into(state, "gate", requested(state.gate, id, { via: "hook", pending: { ...pending, call } }))
+}
+
+const controlResponse = (
+  state: State,
+  { request_id: id, error, response }: LineOf<"control_response">["response"],
+): Step<State> => {
+  if (id === "interrupt" && Array.isArray(response?.cancelled))
+    return into(state, "turns", cancelled(state.turns, response.cancelled))
+  if (id !== "initialize") return [state, error ? [notice("warning", "agent_refused", error)] : []]
+  if (error || response?.hooks_applied === false) {
+    const message = `Claude Code did not accept Eyrie's tool policy hook. ${error ?? "Check its managed settings."}`
+    return [state, [{ type: "fatal", error: { kind: "configuration", code: "policy_not_enforced", message } }]]
+  }
+  const commands = (response?.commands ?? []).map(({ name, description, argumentHint }) => ({
+    name,
+    description: description ?? "",
+    ...(argumentHint && { argumentHint }),
+  }))
+  const models = (response?.models ?? []).map(({ value, displayName }) => ({ id: value, name: displayName ?? value }))
+  return [state, [{ type: "agent.ready", offer: { commands, models } }]]
+}
+
+/** The session id changes after `/clear`, so it is taken anew from each turn. */
+const conversation = ({ meter, plan }: Memory, line: Line): ReadonlyArray<Output> => {
+  if (line.type === "system" && line.subtype === "session_state_changed" && line.state === "idle")
+    return [{ type: "agent.quiet" }]
+  if (!("session_id" in line) || !line.session_id || (line.type === "result" && line.startup_failure_reason)) return []
+  const handle: ClaudeHandle = { sessionId: line.session_id, totalCostUsd: meter.totalCostUsd, plan }
+  return [
+    { type: "identified", providerSessionId: line.session_id },
+    { type: "agent.resumable", handle },
+  ]
+}
+
+const work = (state: State, line: Line): Step<State> => {
+  const [memory, translated] = translate(state.memory, line)
+  if (line.type === "stream_event") return [memory === state.memory ? state : { ...state, memory }, translated]
+  // The CLI reports a call that an interrupt stopped as one that the user refused.
+  const asInterrupted = (event: Activity): Activity =>
+    event.type === "tool.completed" && event.status !== "ok" && !event.taskId
+      ? { ...event, status: "cancelled" }
+      : event
+  const events = state.turns.current?.interrupted ? translated.map(asInterrupted) : translated
+  const gate = events.reduce(
+    (open, event) => (event.type === "tool.completed" ? callEnded(open, event.toolCallId) : open),
+    state.gate,
+  )
+  const [turns, ofTurn] = follow(state.turns, line)
+  const ended = ofTurn.some((output) => output.type === "turn.ended")
+  const meter = ended ? startMeter(memory.meter.totalCostUsd) : memory.meter
+  return [
+    { ...state, memory: { ...memory, meter }, turns, gate },
+    [...conversation(memory, line), ...events, ...ofTurn],
+  ]
+}
+
+const receive = (state: State, line: Line): Step<State> => {
+  if (line.type === "control_request") return controlRequest(state, line)
+  if (line.type === "control_response") return controlResponse(state, line.response)
+  if (line.type === "control_cancel_request") return into(state, "gate", withdrawn(state.gate, line.request_id))
+  if (state.turns.current !== undefined || !showsTurn(line)) return work(state, line)
+  const [next, outputs] = work({ ...state, turns: begin(state.turns, []) }, line)
+  return [next, [{ type: "turn.began", inputIds: [] }, ...outputs]]
+}
+
+const initialize = ({ systemPrompt, tuning }: RunnerConfig): Output =>
+  request("initialize", {
+    subtype: "initialize",
+    hooks: HOOKS,
+    sdkMcpServers: tuning.toolServers,
+    // Lets sub-agents in the background outlive an interrupt, as shell tasks do.
+    perTaskStopAffordance: true,
+    ...(systemPrompt.replace
+      ? { systemPrompt: [systemPrompt.text] }
+      : systemPrompt.text && { appendSystemPrompt: systemPrompt.text }),
+  })
+
+const send = (config: RunnerConfig, state: State, command: Command): Step<State> => {
+  switch (command.type) {
+    case "open":
+      return [state, [initialize(config)]]
+    case "turn":
+      return into(state, "turns", [
+        begin(state.turns, [command.turn.id]),
+        [userMessage(command.turn.id, command.turn.prompt)],
+      ])
+    case "steer": {
+      const { id, inputId, content } = command.steer
+      const steers = [...state.turns.steers, { id, inputId }]
+      return into(state, "turns", [{ ...state.turns, steers }, [userMessage(id, { content })]])
+    }
+    case "interrupt":
+      return into(state, "turns", interrupt(state.turns))
+    case "configure": {
+      const { tuning } = command
+      const ofModel = (retune(state.tuning, tuning) ?? []).map((body) => request("other", body))
+      const ofTools = Equal.equals(state.tuning.toolServers, tuning.toolServers) ? [] : [setServers(tuning.toolServers)]
+      return [{ ...state, tuning }, [...ofModel, ...ofTools]]
+    }
+    case "stop-task":
+      return [state, [request("other", { subtype: "stop_task", task_id: command.taskId })]]
+    case "refresh-tools":
+      return [state, state.tuning.toolServers.includes(command.server) ? [toolsChanged(command.server)] : []]
+    case "checked":
+      return into(state, "gate", answered(state.gate, command.requestId, command.verdict))
+    case "answer":
+      return into(state, "gate", answered(state.gate, command.requestId, command.permission))
+    case "listed":
+      return into(state, "calls", mcpResult(state.calls, command.requestId, toolList(command.tools)))
+    case "called":
+      return into(state, "calls", mcpResult(state.calls, command.requestId, command.result))
+  }
+}
+
+export const claudeProtocol = (config: RunnerConfig, resume: ClaudeHandle | undefined): Protocol<State, Line> => ({
+  wire: Line,
+  initial: {
+    memory: startMemory(resume?.totalCostUsd, resume?.plan),
+    turns: noTurns,
+    gate: emptyGate,
+    calls: new Map(),
+    tuning: config.tuning,
+  },
+  receive,
+  send: (state, command) => send(config, state, command),
+  explainExit,
+})

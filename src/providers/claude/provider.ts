@@ -1,0 +1,99 @@
+/** Claude Code as a provider. */
+import { randomUUID } from "node:crypto"
+import { createRequire } from "node:module"
+import { dirname, join } from "node:path"
+import { Effect, Result } from "effect"
+import { captureServices } from "../../domain/capture.ts"
+import type { Capabilities } from "../../domain/provider.ts"
+import { Settings } from "../../domain/settings.ts"
+import type { AgentProvider } from "../../runner/contract.ts"
+import type { Driver } from "../../runner/protocol.ts"
+import { makeRunner, type RunnerServices } from "../../runner/runner.ts"
+import { findExecutable, installationOf, type Program } from "../executable.ts"
+import { claudeArgs, PROTOCOL_ENV } from "./args.ts"
+import { claudeEnvironment, hasCredential } from "./environment.ts"
+import { failure } from "./failures.ts"
+import { readHandle } from "./handle.ts"
+import { claudeProtocol, type State } from "./protocol.ts"
+import { describeTool } from "./tools.ts"
+import { retune } from "./tuning.ts"
+import type { Line } from "./wire.ts"
+
+const capabilities: Capabilities = {
+  policy: "native",
+  modifyInput: "native",
+  hostTools: "native",
+  interrupt: "native",
+  steer: "native",
+  resume: "native",
+  fork: "native",
+  reconfigure: "native",
+  images: "native",
+  imageGuard: "native",
+  documents: "native",
+  reasoning: "native",
+  commands: "native",
+  compaction: "native",
+  backgroundTasks: "native",
+  cost: "native",
+}
+
+/** The platform's own package holds the binary whether or not npm was allowed to run install scripts. */
+const installed = (): ReadonlyArray<string> =>
+  ["", "-musl"].flatMap((libc) => {
+    const manifest = Result.try(() =>
+      createRequire(createRequire(import.meta.url).resolve("@anthropic-ai/claude-code/package.json")).resolve(
+        `@anthropic-ai/claude-code-${process.platform}-${process.arch}${libc}/package.json`,
+      ),
+    )
+    return Result.isSuccess(manifest) ? join(dirname(manifest.success), "claude") : []
+  })
+
+const program: Program = {
+  name: "claude",
+  variable: "EYRIE_CLAUDE_BIN",
+  installed,
+  hint: "Install it with `npm install -g @anthropic-ai/claude-code`, or set EYRIE_CLAUDE_BIN.",
+}
+
+export const claudeProvider: Effect.Effect<AgentProvider, never, RunnerServices> = Effect.gen(function* () {
+  const withServices = yield* captureServices<RunnerServices>()
+  const settings = yield* Settings
+
+  const driver: Driver<State, Line> = {
+    launch: Effect.fnUntraced(function* (config, resume) {
+      const handle = readHandle(resume)
+      const { env, ...secret } = claudeEnvironment(settings.env, config)
+      const conversation = handle ? ["--resume", handle.sessionId] : ["--session-id", randomUUID()]
+      return {
+        commandLine: {
+          executable: yield* findExecutable(program),
+          args: [...(yield* claudeArgs(config)), ...conversation],
+          cwd: config.cwd,
+          env: { ...env, ...PROTOCOL_ENV },
+          ...secret,
+        },
+        protocol: claudeProtocol(config, handle),
+      }
+    }, withServices),
+    sessionIdOf: (handle) => readHandle(handle)?.sessionId,
+    canRetune: (from, to) => retune(from, to) !== undefined,
+  }
+
+  return {
+    id: "claude",
+    capabilities,
+    installation: withServices(installationOf(program)),
+    validate: Effect.fnUntraced(function* (config) {
+      yield* claudeArgs(config)
+      const executable = yield* Effect.result(findExecutable(program))
+      const missing = [
+        ...(Result.isFailure(executable) ? [executable.failure] : []),
+        ...((yield* hasCredential(settings.env, config)) ? [] : [failure("not_logged_in", "Claude has no credential")]),
+      ]
+      return missing.map(({ code, message }) => ({ code, message }))
+    }, withServices),
+    describeTool,
+    createRunner: (options) => withServices(makeRunner(driver, options)),
+  }
+})

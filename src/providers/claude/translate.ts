@@ -1,0 +1,166 @@
+/** Pure: one line of Claude's stdout to zero or more events. It knows nothing of turns, requests or interrupts. */
+import { Option, Predicate, Schema } from "effect"
+import { type Draft, notice, type PlanStep } from "../../domain/events.ts"
+import type { Activity } from "../../runner/contract.ts"
+import { completed, streamed, type Streaming } from "./messages.ts"
+import { updatePlan } from "./plan.ts"
+import { taskOf, type Tasks, updateTasks } from "./tasks.ts"
+import { confirm, countCall, type Meter, startMeter, usageSoFar } from "./usage.ts"
+import type { Line, LineOf, SystemLine } from "./wire.ts"
+
+/** What one line's meaning depends on from the lines before it. */
+export interface Memory {
+  readonly streaming: Streaming | undefined
+  readonly meter: Meter
+  readonly tasks: Tasks
+  readonly plan: ReadonlyArray<PlanStep>
+}
+
+export type Translation = readonly [Memory, ReadonlyArray<Activity>]
+
+export const startMemory = (totalCostUsd = 0, plan: ReadonlyArray<PlanStep> = []): Memory => ({
+  streaming: undefined,
+  meter: startMeter(totalCostUsd),
+  tasks: new Map(),
+  plan,
+})
+
+const originOf = (memory: Memory, line: LineOf<"assistant" | "user">) => ({
+  ...(line.parent_tool_use_id && { parentToolCallId: line.parent_tool_use_id }),
+  ...taskOf(memory.tasks, line.agent_id),
+})
+
+const streamEvent = (memory: Memory, line: LineOf<"stream_event">): Translation => {
+  if (line.parent_tool_use_id) return [memory, []]
+  if (line.event.type === "message_delta" && line.event.usage && line.api_message_id) {
+    const call = { id: line.api_message_id, usage: line.event.usage, isMain: true }
+    return [{ ...memory, meter: countCall(memory.meter, call) }, []]
+  }
+  const [streaming, events] = streamed(memory.streaming, line)
+  return [streaming === memory.streaming ? memory : { ...memory, streaming }, events]
+}
+
+const assistant = (memory: Memory, line: LineOf<"assistant">): Translation => {
+  // The result that follows carries the same error.
+  if (line.error) return [memory, []]
+  const { id, usage, model, content } = line.message
+  const origin = originOf(memory, line)
+  const call = id && usage && { id, usage, model: model ?? undefined, isMain: !line.parent_tool_use_id }
+  const meter = call ? countCall(memory.meter, call) : memory.meter
+  let { streaming } = memory
+  const events = content.flatMap((block, index): ReadonlyArray<Activity> => {
+    if (block.type === "tool_use" && block.id && block.name) {
+      const started = {
+        type: "tool.started",
+        toolCallId: block.id,
+        name: block.name,
+        input: block.input ?? {},
+        ...origin,
+      } as const
+      // Budgets are checked at each tool call, so that is when the count must be up to date.
+      return call && meter.lastCall?.id !== memory.meter.lastCall?.id ? [usageSoFar(meter), started] : [started]
+    }
+    const [next, messages] = completed(streaming, line, block, index)
+    streaming = next
+    return messages.map((message) => ({ ...message, ...origin }))
+  })
+  return [{ ...memory, streaming, meter }, events]
+}
+
+const asParts = Schema.decodeUnknownOption(
+  Schema.Array(Schema.Struct({ type: Schema.String, text: Schema.optionalKey(Schema.String) })),
+)
+
+const outputText = (content: unknown): string =>
+  Predicate.isString(content)
+    ? content
+    : Option.getOrElse(asParts(content), () => [])
+        .map((part) => part.text ?? `[${part.type}]`)
+        .join("\n")
+
+/** Without a tool result, a `user` line is the CLI's own text: a summary, a marker, a sub-agent's prompt. */
+const user = (memory: Memory, line: LineOf<"user">): Translation => {
+  const { content } = line.message
+  const results = (Predicate.isString(content) ? [] : content).flatMap((block): Array<Draft<"tool.completed">> => {
+    if (block.type !== "tool_result" || !block.tool_use_id) return []
+    const meta = line.tool_result_meta?.find(({ id }) => id === block.tool_use_id)
+    const status = meta?.permission_decision?.decision === "reject" ? "denied" : block.is_error ? "error" : "ok"
+    const output = outputText(block.content)
+    return [{ type: "tool.completed", toolCallId: block.tool_use_id, status, output, ...originOf(memory, line) }]
+  })
+  const plan = updatePlan(memory.plan, line.tool_use_result)
+  return plan === memory.plan
+    ? [memory, results]
+    : [{ ...memory, plan }, [...results, { type: "plan.updated", steps: plan }]]
+}
+
+const retryNotice = (line: SystemLine<"api_retry">): Activity => {
+  const cause = [line.error, line.error_status].filter(Boolean).join(", ")
+  const wait = ((line.retry_delay_ms ?? 0) / 1000).toFixed(1)
+  return notice(
+    "warning",
+    "api_retry",
+    `The model call failed (${cause}). Retry ${line.attempt} of ${line.max_retries} in ${wait} s.`,
+  )
+}
+
+const rateLimitNotice = ({ status, rateLimitType, resetsAt }: LineOf<"rate_limit_event">["rate_limit_info"]) => {
+  const reset = resetsAt ? ` It resets at ${new Date(resetsAt * 1000).toISOString()}.` : ""
+  const limit = `The ${rateLimitType?.replaceAll("_", " ") ?? "usage"} limit`
+  if (status === "rejected") return [notice("warning", "rate_limited", `${limit} is reached.${reset}`)]
+  return status === "allowed_warning" ? [notice("info", "rate_limit_near", `${limit} is near.${reset}`)] : []
+}
+
+const system = (memory: Memory, line: LineOf<"system">): Translation => {
+  switch (line.subtype) {
+    case "task_started":
+    case "task_progress":
+    case "task_updated":
+    case "task_notification": {
+      const [tasks, events] = updateTasks(memory.tasks, line)
+      return [{ ...memory, tasks }, events]
+    }
+    case "compact_boundary": {
+      const { trigger, pre_tokens: tokensBefore, post_tokens: tokensAfter } = line.compact_metadata ?? {}
+      const compacted = {
+        type: "context.compacted",
+        trigger: trigger === "manual" ? "manual" : "auto",
+        ...(tokensBefore && { tokensBefore }),
+        ...(tokensAfter && { tokensAfter }),
+      } as const
+      const context = tokensAfter ? { tokens: tokensAfter, model: memory.meter.context?.model } : undefined
+      return [{ ...memory, meter: { ...memory.meter, context } }, [compacted]]
+    }
+    case "api_retry":
+      return [memory, [retryNotice(line)]]
+    case "informational":
+      return [memory, [notice(line.level === "warning" ? "warning" : "info", "agent_notice", line.content)]]
+    case "status":
+      return [memory, line.compact_error ? [notice("warning", "compaction_failed", line.compact_error)] : []]
+    default:
+      return [memory, []]
+  }
+}
+
+export const translate = (memory: Memory, line: Line): Translation => {
+  switch (line.type) {
+    case "stream_event":
+      return streamEvent(memory, line)
+    case "assistant":
+      return assistant(memory, line)
+    case "user":
+      return user(memory, line)
+    case "system":
+      return system(memory, line)
+    case "result": {
+      const [meter, usage] = confirm(memory.meter, line)
+      return [{ ...memory, meter, streaming: undefined }, [usage]]
+    }
+    case "rate_limit_event":
+      return [memory, rateLimitNotice(line.rate_limit_info)]
+    case "conversation_reset":
+      return [{ ...memory, plan: [] }, [notice("info", "conversation_cleared", "The agent starts afresh from here.")]]
+    default:
+      return [memory, []]
+  }
+}

@@ -1,0 +1,193 @@
+/** What Claude Code writes on stdout. Only the fields that Eyrie reads are named, and most may be missing or null. */
+import { Schema } from "effect"
+
+const maybe = <S extends Schema.Top>(schema: S) => Schema.optionalKey(Schema.NullOr(schema))
+const text = maybe(Schema.String)
+const count = maybe(Schema.Number)
+const flag = maybe(Schema.Boolean)
+const texts = maybe(Schema.Array(Schema.String))
+
+const typed = <const Type extends string, const Fields extends Schema.Struct.Fields>(type: Type, fields: Fields) =>
+  Schema.Struct({ type: Schema.Literal(type), ...fields })
+
+const system = <const Subtype extends string, const Fields extends Schema.Struct.Fields>(
+  subtype: Subtype,
+  fields: Fields,
+) => typed("system", { subtype: Schema.Literal(subtype), ...fields })
+
+/** Who spoke: the main agent, or the sub-agent that a tool call started. */
+const speaker = { uuid: text, parent_tool_use_id: text, agent_id: text }
+
+const ApiUsage = Schema.Struct({
+  input_tokens: count,
+  output_tokens: count,
+  cache_read_input_tokens: count,
+  cache_creation_input_tokens: count,
+})
+export type ApiUsage = typeof ApiUsage.Type
+
+const StreamEvent = typed("stream_event", {
+  uuid: text,
+  api_message_id: text,
+  parent_tool_use_id: text,
+  abandoned_blocks: maybe(Schema.Struct({ from_block_index: Schema.Number })),
+  event: Schema.Union([
+    typed("content_block_delta", { index: count, delta: Schema.Struct({ text, thinking: text }) }),
+    typed("message_delta", { usage: maybe(ApiUsage) }),
+    Schema.Struct({
+      type: Schema.Literals(["message_start", "content_block_start", "content_block_stop", "message_stop"]),
+    }),
+  ]),
+})
+
+/** One shape for every kind of block, so that a new kind cannot make its whole line unreadable. */
+const Block = Schema.Struct({
+  type: Schema.String,
+  text,
+  thinking: text,
+  id: text,
+  name: text,
+  input: Schema.optionalKey(Schema.Unknown),
+  tool_use_id: text,
+  is_error: flag,
+  content: Schema.optionalKey(Schema.Unknown),
+})
+export type Block = typeof Block.Type
+
+const Assistant = typed("assistant", {
+  ...speaker,
+  aborted: flag,
+  /** Set on the line that the CLI makes up for an API error. */
+  error: text,
+  api_error: text,
+  message: Schema.Struct({ id: text, model: text, content: Schema.Array(Block), usage: maybe(ApiUsage) }),
+})
+
+const User = typed("user", {
+  ...speaker,
+  message: Schema.Struct({ content: Schema.Union([Schema.String, Schema.Array(Block)]) }),
+  tool_use_result: Schema.optionalKey(Schema.Unknown),
+  tool_result_meta: maybe(
+    Schema.Array(Schema.Struct({ id: text, permission_decision: maybe(Schema.Struct({ decision: text })) })),
+  ),
+})
+
+const Result = typed("result", {
+  session_id: text,
+  subtype: text,
+  is_error: flag,
+  terminal_reason: text,
+  startup_failure_reason: text,
+  api_error_status: count,
+  result: text,
+  errors: texts,
+  user_message_uuids: texts,
+  /** Set when the CLI started the turn by itself. */
+  origin: maybe(Schema.Struct({ kind: text })),
+  total_cost_usd: count,
+  usage: maybe(ApiUsage),
+  model_usage_since_last_result: maybe(
+    Schema.Record(
+      Schema.String,
+      Schema.Struct({
+        inputTokens: count,
+        outputTokens: count,
+        cacheReadInputTokens: count,
+        cacheCreationInputTokens: count,
+        costUSD: count,
+        contextWindow: count,
+      }),
+    ),
+  ),
+})
+
+const McpMessage = Schema.Struct({
+  id: Schema.optionalKey(Schema.Union([Schema.String, Schema.Number])),
+  method: text,
+  params: maybe(
+    Schema.Struct({
+      protocolVersion: text,
+      name: text,
+      arguments: Schema.optionalKey(Schema.Unknown),
+      requestId: Schema.optionalKey(Schema.Unknown),
+      _meta: maybe(Schema.Struct({ "claudecode/toolUseId": text })),
+    }),
+  ),
+})
+export type McpMessage = typeof McpMessage.Type
+
+const ControlRequest = typed("control_request", {
+  request_id: Schema.String,
+  request: Schema.Union([
+    Schema.Struct({
+      subtype: Schema.Literal("hook_callback"),
+      input: Schema.Struct({
+        tool_name: Schema.String,
+        tool_input: Schema.Unknown,
+        tool_use_id: text,
+        agent_id: text,
+        cwd: text,
+      }),
+    }),
+    Schema.Struct({
+      subtype: Schema.Literal("can_use_tool"),
+      tool_name: Schema.String,
+      input: Schema.Unknown,
+      tool_use_id: text,
+      agent_id: text,
+    }),
+    Schema.Struct({ subtype: Schema.Literal("mcp_message"), server_name: Schema.String, message: McpMessage }),
+    // Anything else is still answered, with an error, or the CLI would wait for ever.
+    Schema.Struct({}),
+  ]),
+})
+
+const ControlResponse = typed("control_response", {
+  response: Schema.Struct({
+    request_id: Schema.String,
+    error: text,
+    response: maybe(
+      Schema.Struct({
+        hooks_applied: flag,
+        cancelled: Schema.optionalKey(Schema.Union([Schema.Array(Schema.String), Schema.Boolean])),
+        commands: maybe(Schema.Array(Schema.Struct({ name: Schema.String, description: text, argumentHint: text }))),
+        models: maybe(Schema.Array(Schema.Struct({ value: Schema.String, displayName: text }))),
+      }),
+    ),
+  }),
+})
+
+export const Line = Schema.Union([
+  StreamEvent,
+  Assistant,
+  User,
+  Result,
+  ControlRequest,
+  ControlResponse,
+  typed("control_cancel_request", { request_id: Schema.String }),
+  typed("command_lifecycle", { command_uuid: Schema.String, state: Schema.String }),
+  typed("conversation_reset", {}),
+  typed("rate_limit_event", { rate_limit_info: Schema.Struct({ status: text, rateLimitType: text, resetsAt: count }) }),
+  system("init", { session_id: Schema.String }),
+  system("status", { compact_error: text }),
+  system("session_state_changed", { state: Schema.String }),
+  system("compact_boundary", {
+    compact_metadata: maybe(Schema.Struct({ trigger: text, pre_tokens: count, post_tokens: count })),
+  }),
+  system("api_retry", { attempt: count, max_retries: count, retry_delay_ms: count, error_status: count, error: text }),
+  system("informational", { level: text, content: Schema.String }),
+  system("task_started", {
+    task_id: Schema.String,
+    tool_use_id: text,
+    task_type: text,
+    is_backgrounded: flag,
+    description: text,
+  }),
+  system("task_progress", { task_id: Schema.String, description: text }),
+  system("task_updated", { task_id: Schema.String, patch: Schema.Struct({ is_backgrounded: flag }) }),
+  system("task_notification", { task_id: Schema.String, tool_use_id: text, status: text, summary: text }),
+])
+export type Line = typeof Line.Type
+
+export type LineOf<Type extends Line["type"]> = Extract<Line, { readonly type: Type }>
+export type SystemLine<Subtype extends string> = Extract<Line, { readonly type: "system"; readonly subtype: Subtype }>
