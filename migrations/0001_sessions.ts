@@ -29,6 +29,8 @@ export const sessions: Migration = statements(
     json TEXT NOT NULL,
     PRIMARY KEY (session_id, seq)
   ) WITHOUT ROWID`,
+  // Runs whose deltas are still stored. A row lives for about a minute.
+  `CREATE TABLE ended_runs (session_id TEXT NOT NULL, seq INTEGER NOT NULL, at TEXT NOT NULL)`,
   `CREATE TABLE inputs (
     id TEXT PRIMARY KEY,
     session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,

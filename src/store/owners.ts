@@ -1,0 +1,50 @@
+/**
+ * Several Eyrie processes may share a data folder, but a session has one owner at a time. An owner is alive for as long
+ * as it holds the lock on its file, so a crash needs no time-out and a recycled pid means nothing.
+ */
+import { join } from "node:path"
+import { Context, Effect, FileSystem, Layer, Scope } from "effect"
+import type { StoreError } from "../domain/errors.ts"
+import { newId } from "../domain/ids.ts"
+import { Settings } from "../domain/settings.ts"
+import { orStoreError } from "./errors.ts"
+import { isLocked, tryLock } from "./file-lock.ts"
+
+export class Owners extends Context.Service<
+  Owners,
+  {
+    /** This process, as an owner. It takes its lock the first time. */
+    readonly self: Effect.Effect<string, StoreError>
+    /** Whether another process, and a live one, goes by this name. */
+    readonly isRival: (owner: string) => Effect.Effect<boolean, StoreError>
+  }
+>()("eyrie/Owners") {
+  static readonly layer: Layer.Layer<Owners, never, Settings | FileSystem.FileSystem> = Layer.effect(
+    Owners,
+    Effect.gen(function* () {
+      const fs = yield* FileSystem.FileSystem
+      const folder = join((yield* Settings).dataDir, "owners")
+      const scope = yield* Effect.scope
+      const me = newId("own")
+      const discard = (owner: string) => Effect.ignore(fs.remove(join(folder, owner)))
+
+      const register = Effect.gen(function* () {
+        yield* orStoreError(fs.makeDirectory(folder, { recursive: true }))
+        yield* Effect.addFinalizer(() => discard(me))
+        yield* tryLock(join(folder, me))
+        return me
+      }).pipe(Scope.provide(scope), Effect.uninterruptible)
+      const [registered, forget] = yield* Effect.cachedInvalidateWithTTL(register, Infinity)
+
+      const isRival = Effect.fnUntraced(function* (owner: string) {
+        if (owner === me) return false
+        if (yield* isLocked(join(folder, owner))) return true
+        yield* discard(owner)
+        return false
+      })
+
+      const self = Effect.tapError(registered, () => forget)
+      return { self, isRival: (owner) => Effect.andThen(self, isRival(owner)) }
+    }),
+  )
+}

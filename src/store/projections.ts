@@ -1,0 +1,22 @@
+/** The tables that follow from events. They change in the same transaction as the event that they follow from. */
+import { Effect } from "effect"
+import type { SqlClient, SqlError } from "effect/sql"
+import type { Event } from "../domain/events.ts"
+
+export type Write = Effect.Effect<unknown, SqlError.SqlError>
+
+export const project = (sql: SqlClient.SqlClient, event: Event): Write => {
+  const { sessionId, seq } = event
+  switch (event.type) {
+    case "input.accepted":
+      return sql`INSERT INTO inputs (id, session_id, seq) VALUES (${event.inputId}, ${sessionId}, ${seq})`
+    case "approval.requested":
+      return sql`INSERT INTO approvals (id, session_id, seq) VALUES (${event.approvalId}, ${sessionId}, ${seq})`
+    case "approval.resolved":
+      return sql`UPDATE approvals SET decision = ${event.decision} WHERE id = ${event.approvalId}`
+    case "run.completed":
+      return sql`INSERT INTO ended_runs (session_id, seq, at) VALUES (${sessionId}, ${seq}, ${event.at})`
+    default:
+      return Effect.void
+  }
+}

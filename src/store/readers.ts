@@ -1,0 +1,66 @@
+/** The live readers of the log. One that falls behind is dropped from the live feed, and reads the store instead. */
+import { Context, Effect, Latch, Layer, type Scope } from "effect"
+import type { Batch } from "./entry.ts"
+
+/** What may wait for one reader. A batch keeps a whole read of the agent's stdout alive, so their number counts too. */
+const MOST_BATCHES = 16
+const MOST_CHARACTERS = 512 * 1024
+
+/** The topic that hears of every session. */
+export const EVERY_SESSION = "*"
+
+export type Delivery = ReadonlyArray<Batch> | "behind"
+
+interface Reader {
+  waiting: Array<Batch> | "behind"
+  characters: number
+  readonly wake: Latch.Latch
+}
+
+const deliver = (reader: Reader, what: Batch | "behind"): void => {
+  if (what === "behind") reader.waiting = what
+  else if (reader.waiting !== "behind") {
+    const isFull = reader.waiting.length >= MOST_BATCHES || reader.characters >= MOST_CHARACTERS
+    if (isFull) reader.waiting = "behind"
+    else reader.waiting.push(what)
+    reader.characters += what.reduce((sum, entry) => sum + entry.json.length, 0)
+  }
+  reader.wake.openUnsafe()
+}
+
+export class Readers extends Context.Service<
+  Readers,
+  {
+    /** Gives an effect that waits for news. A new reader starts out behind. */
+    readonly subscribe: (topic: string) => Effect.Effect<Effect.Effect<Delivery>, never, Scope.Scope>
+    /** Never waits, so no reader can slow a writer. */
+    readonly publish: (topic: string, what: Batch | "behind") => void
+    readonly topics: () => ReadonlyArray<string>
+  }
+>()("eyrie/Readers") {
+  static readonly layer: Layer.Layer<Readers> = Layer.sync(Readers, () => {
+    const byTopic = new Map<string, Set<Reader>>()
+
+    const subscribe = Effect.fnUntraced(function* (topic: string) {
+      const reader: Reader = { waiting: "behind", characters: 0, wake: Latch.makeUnsafe(true) }
+      const readers = byTopic.get(topic) ?? new Set()
+      byTopic.set(topic, readers.add(reader))
+      yield* Effect.addFinalizer(() =>
+        Effect.sync(() => readers.delete(reader) && readers.size === 0 && byTopic.delete(topic)),
+      )
+      return Effect.map(reader.wake.await, (): Delivery => {
+        const { waiting } = reader
+        reader.waiting = []
+        reader.characters = 0
+        reader.wake.closeUnsafe()
+        return waiting
+      })
+    })
+
+    return {
+      subscribe,
+      publish: (topic, what) => byTopic.get(topic)?.forEach((reader) => deliver(reader, what)),
+      topics: () => [...byTopic.keys()],
+    }
+  })
+}

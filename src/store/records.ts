@@ -1,0 +1,192 @@
+/** The rows of sessions, and what can be looked up through the tables of inputs and approvals. */
+import { Context, Effect, Layer, Schema } from "effect"
+import { SqlClient, type Statement } from "effect/sql"
+import type { Approval } from "../domain/approval.ts"
+import { Conflict, InvalidRequest, type NotFound, notFound, type StoreError } from "../domain/errors.ts"
+import type { EventOf } from "../domain/events.ts"
+import { type Page, pageOf } from "../domain/page.ts"
+import { Session, type SessionQuery } from "../domain/session.ts"
+import { durably } from "./durably.ts"
+import { orStoreError } from "./errors.ts"
+import { sessionConditions } from "./filters.ts"
+import { Owners } from "./owners.ts"
+import type { Write } from "./projections.ts"
+import { Readers } from "./readers.ts"
+
+/** What is stored of a session and never shown. */
+export const Hidden = Schema.Struct({
+  handle: Schema.optionalKey(Schema.Json),
+  /** The session's `env`, encrypted. */
+  sealedEnv: Schema.optionalKey(Schema.String),
+  /** The log holds a conversation that the agent does not know, so its next prompt must carry it. */
+  needsSeed: Schema.optionalKey(Schema.Boolean),
+})
+export type Hidden = typeof Hidden.Type
+
+export interface SessionRecord {
+  readonly session: Session
+  readonly hidden: Hidden
+  /** The session machine's state; `null` when there is nothing to remember. */
+  readonly work: unknown
+}
+
+/** The right to write to a session. Each claim raises the epoch. */
+export interface Lease {
+  readonly sessionId: string
+  readonly epoch: number
+}
+
+const MOST_SESSIONS_IN_A_PAGE = 500
+
+const decodeRow = Schema.decodeUnknownEffect(
+  Schema.Struct({
+    position: Schema.Int,
+    lastSeq: Schema.Int,
+    session: Schema.fromJsonString(Session),
+    hidden: Schema.fromJsonString(Hidden),
+    work: Schema.NullOr(Schema.fromJsonString(Schema.Unknown)),
+  }),
+)
+
+const approvalOf = ({ json }: { readonly json: string }): Approval => {
+  const {
+    seq: _seq,
+    type: _type,
+    runId: _run,
+    taskId: _task,
+    at,
+    ...approval
+  }: EventOf<"approval.requested"> = JSON.parse(json)
+  return { ...approval, requestedAt: at }
+}
+
+const make = Effect.gen(function* () {
+  const sql = yield* SqlClient.SqlClient
+  const owners = yield* Owners
+  const readers = yield* Readers
+
+  const rows = (where: Statement.Fragment, limit = 1) =>
+    sql`
+      SELECT position, session, hidden, work, (
+        SELECT coalesce(max(seq), 0) FROM (
+          SELECT max(seq) AS seq FROM events WHERE session_id = sessions.id
+          UNION ALL SELECT max(seq) FROM deltas WHERE session_id = sessions.id
+        ) AS newest
+      ) AS "lastSeq"
+      FROM sessions WHERE ${where} ORDER BY position DESC LIMIT ${limit}`.pipe(
+      Effect.flatMap(Effect.forEach((row) => decodeRow(row))),
+      Effect.map((found) => found.map(({ lastSeq, ...row }) => ({ ...row, session: { ...row.session, lastSeq } }))),
+      orStoreError,
+    )
+
+  const get = (id: string): Effect.Effect<SessionRecord, NotFound | StoreError> =>
+    Effect.flatMap(rows(sql`id = ${id}`), ([row]) => (row ? Effect.succeed(row) : notFound("session", id)))
+
+  const list = Effect.fnUntraced(function* (
+    query: SessionQuery,
+  ): Effect.fn.Return<Page<Session>, InvalidRequest | StoreError> {
+    const limit = Math.max(1, Math.min(query.limit ?? 50, MOST_SESSIONS_IN_A_PAGE))
+    const before = Number(query.cursor ?? Number.MAX_SAFE_INTEGER)
+    if (!Number.isSafeInteger(before)) {
+      return yield* new InvalidRequest({ code: "invalid_cursor", message: "`cursor` must be a page's `nextCursor`." })
+    }
+    const found = yield* rows(sql.and([sql`position < ${before}`, ...sessionConditions(sql, query)]), limit + 1)
+    const { items, nextCursor } = pageOf(found, limit, (last) => String(last.position))
+    return { items: items.map((row) => row.session), nextCursor }
+  })
+
+  const claim = Effect.fnUntraced(function* (
+    sessionId: string,
+  ): Effect.fn.Return<Lease, NotFound | Conflict | StoreError> {
+    const [held] = yield* orStoreError(
+      sql<{
+        readonly owner: string | null
+        readonly epoch: number
+      }>`SELECT owner, epoch FROM sessions WHERE id = ${sessionId}`,
+    )
+    if (held === undefined) return yield* notFound("session", sessionId)
+    const inUse = new Conflict({
+      code: "session_in_use",
+      message: `Another Eyrie process is using the session ${sessionId}. Wait for it to end, or share one \`eyrie serve\`.`,
+    })
+    if (held.owner !== null && (yield* owners.isRival(held.owner))) return yield* inUse
+    const won = yield* orStoreError(sql`
+      UPDATE sessions SET owner = ${yield* owners.self}, epoch = epoch + 1
+      WHERE id = ${sessionId} AND epoch = ${held.epoch} RETURNING id`)
+    return won.length === 0 ? yield* inUse : { sessionId, epoch: held.epoch + 1 }
+  })
+
+  const leased = ({ sessionId, epoch }: Lease) => sql`id = ${sessionId} AND epoch = ${epoch}`
+
+  const accepted = (sessionId: string, where: Statement.Fragment) =>
+    sql<{ readonly json: string }>`
+      SELECT json FROM inputs JOIN events USING (session_id, seq) WHERE session_id = ${sessionId} AND ${where}`.pipe(
+      Effect.map(([row]): EventOf<"input.accepted"> | undefined => row && JSON.parse(row.json)),
+      orStoreError,
+    )
+
+  const approvals = (where: Statement.Fragment) =>
+    sql<{ readonly json: string; readonly decision: string | null }>`
+      SELECT json, decision FROM approvals JOIN events USING (session_id, seq) WHERE ${where} ORDER BY position`.pipe(
+      orStoreError,
+    )
+
+  return {
+    get,
+    list,
+    withKey: (key: string) => Effect.map(rows(sql`key = ${key}`), ([row]) => row?.session),
+    /** Fails if the session's key is taken. */
+    insert: ({ session, hidden }: Omit<SessionRecord, "work">): Write => sql`
+      INSERT INTO sessions (id, key, parent_id, session, hidden)
+      VALUES (${session.id}, ${session.key ?? null}, ${session.parentId ?? null}, ${JSON.stringify(session)}, ${JSON.stringify(hidden)})`,
+    /** An `unfinished` session is woken at the next start. */
+    save: (lease: Lease, { session, hidden, work }: SessionRecord, unfinished: boolean): Write => sql`
+      UPDATE sessions SET session = ${JSON.stringify(session)}, hidden = ${JSON.stringify(hidden)},
+        work = ${work === null ? null : JSON.stringify(work)}, unfinished = ${Number(unfinished)}
+      WHERE ${leased(lease)}`,
+    erase: (id: string) =>
+      orStoreError(durably(sql, sql`DELETE FROM sessions WHERE id = ${id}`)).pipe(
+        Effect.map(() => readers.publish(id, "behind")),
+      ),
+    claim,
+    release: (lease: Lease) =>
+      orStoreError(Effect.asVoid(sql`UPDATE sessions SET owner = NULL WHERE ${leased(lease)}`)),
+    /** The sessions that had work left, or an owner, when last written. */
+    unfinished: sql<{ readonly id: string }>`SELECT id FROM sessions WHERE owner IS NOT NULL OR unfinished = 1`.pipe(
+      Effect.map((found) => found.map((row) => row.id)),
+      orStoreError,
+    ),
+    input: (sessionId: string, inputId: string) =>
+      Effect.flatMap(accepted(sessionId, sql`id = ${inputId}`), (input) =>
+        input ? Effect.succeed(input) : notFound("input", inputId),
+      ),
+    inputWithKey: (sessionId: string, key: string) => accepted(sessionId, sql`idempotency_key = ${key}`),
+    keepKey: (inputId: string, key: string): Write =>
+      sql`UPDATE inputs SET idempotency_key = ${key} WHERE id = ${inputId}`,
+    approval: (approvalId: string) =>
+      Effect.flatMap(approvals(sql`id = ${approvalId}`), ([row]) =>
+        row ? Effect.succeed({ approval: approvalOf(row), decision: row.decision }) : notFound("approval", approvalId),
+      ),
+    pendingApprovals: (sessionId: string | undefined) =>
+      approvals(
+        sessionId === undefined ? sql`decision IS NULL` : sql`decision IS NULL AND session_id = ${sessionId}`,
+      ).pipe(Effect.map((found) => found.map(approvalOf))),
+    /** A session and all that it spawned, to any depth. */
+    family: (id: string) =>
+      rows(
+        sql`id IN (
+          WITH RECURSIVE family (id) AS (
+            SELECT id FROM sessions WHERE id = ${id}
+            UNION SELECT child.id FROM sessions AS child JOIN family ON child.parent_id = family.id
+          ) SELECT id FROM family)`,
+        Number.MAX_SAFE_INTEGER,
+      ).pipe(Effect.map((found) => found.map((row) => row.session))),
+  }
+})
+
+export class Records extends Context.Service<Records>()("eyrie/Records", { make }) {
+  static readonly layer: Layer.Layer<Records, never, SqlClient.SqlClient | Owners | Readers> = Layer.effect(
+    Records,
+    make,
+  )
+}
