@@ -37,7 +37,7 @@ const open = Effect.fnUntraced(
     const snapshot = yield* takeSnapshot(yield* shadowOf(session, root))
     yield* writeRecord(session.id, runId, { _tag: "Open", root, snapshot })
   },
-  (effect, session, runId) => Effect.catch(effect, recordFailure(session, runId)),
+  (effect, session, runId) => effect.pipe(Effect.catch(recordFailure(session, runId))),
 )
 
 const close = Effect.fnUntraced(
@@ -45,7 +45,7 @@ const close = Effect.fnUntraced(
     const edits = yield* editsSince(yield* shadowOf(session, root), snapshot)
     yield* writeRecord(session.id, runId, { _tag: "Closed", root, edits })
   },
-  (effect, session, runId) => Effect.catch(effect, recordFailure(session, runId)),
+  (effect, session, runId) => effect.pipe(Effect.catch(recordFailure(session, runId))),
 )
 
 /** The record of a run that has ended. */

@@ -1,3 +1,4 @@
+/** Mutual exclusion by key, within one process. */
 import { Effect, RcMap, type Scope, Semaphore } from "effect"
 
 /** Runs effects that have the same key one at a time. A key that nobody holds takes no memory. */
@@ -6,7 +7,7 @@ export type Locks = (
 ) => <A, E, R>(effect: Effect.Effect<A, E, R>) => Effect.Effect<A, E, Exclude<R, Scope.Scope>>
 
 export const makeLocks: Effect.Effect<Locks, never, Scope.Scope> = Effect.map(
-  RcMap.make({ lookup: (_: string) => Semaphore.make(1) }),
+  RcMap.make<string, Semaphore.Semaphore, never, never>({ lookup: () => Semaphore.make(1) }),
   (locks) => (key) => (effect) =>
     Effect.scoped(Effect.flatMap(RcMap.get(locks, key), (lock) => lock.withPermit(effect))),
 )

@@ -119,17 +119,20 @@ const capture = Effect.fnUntraced(function* (shadow: Shadow, objects: string) {
   const entries = fields(status)
     .filter((line) => line[1] !== " ")
     .map((line) => ({ code: line.slice(0, 2), path: line.slice(3).replace(/\/$/, "") }))
-  const stale: Array<Raw> = []
+  const dropped: Array<Raw> = []
   const fresh: Array<Raw> = []
   const unseen = [dataDir]
   for (const { code, path } of entries) {
-    if (code !== "??" && code !== "!!") stale.push(path)
-    if (code === "AD" || isData(path)) continue
-    const storable = code !== "!!" && (yield* isStorable(join(shadow.root, toText(path))))
-    ;(storable ? fresh : unseen).push(path)
+    if (code === "AD") dropped.push(path)
+    else if (code === "!!") unseen.push(path)
+    else if (!isData(path) && (yield* isStorable(join(shadow.root, toText(path))))) fresh.push(path)
+    else {
+      unseen.push(path)
+      if (code !== "??") dropped.push(path)
+    }
   }
 
-  yield* forget(git, objects, stale)
+  yield* forget(git, objects, dropped)
   // Without borrowing: an object that the user's store has only by chance may not stay there.
   if (fresh.length > 0)
     yield* git(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], { stdin: terminated(fresh) })

@@ -118,7 +118,7 @@ const remove = Effect.fnUntraced(
     const { path, branch, repository } = worktree
     const fs = yield* FileSystem.FileSystem
     const git = yield* openRepository(repository)
-    if (yield* fs.exists(path)) {
+    if (yield* orStoreError(fs.exists(path))) {
       const inside = yield* openRepository(path)
       const reason = yield* unsavedWork(inside, worktree)
       if (reason) return kept("worktree_kept", `Kept the worktree ${path} and the branch ${branch}, because ${reason}.`)
@@ -139,7 +139,7 @@ const remove = Effect.fnUntraced(
     return []
   },
   (effect, { path, branch }) =>
-    Effect.catch(effect, ({ message }) =>
+    Effect.catchTag(effect, "StoreError", ({ message }) =>
       Effect.succeed(
         kept("worktree_kept", `Kept what is left of the worktree ${path} and the branch ${branch}: ${message}`),
       ),

@@ -1,8 +1,10 @@
+import { NodeServices } from "@effect/platform-node"
 import { assert, layer, it } from "@effect/vitest"
-import { Effect } from "effect"
+import { Effect, FileSystem } from "effect"
+import { Settings } from "../../src/domain/settings.ts"
 import { Changes } from "../../src/workspace/changes.ts"
 import { MAX_FILE_BYTES } from "../../src/workspace/snapshot.ts"
-import { codeOf, COMMIT, FILES, repository, workspaceLayer } from "./support.ts"
+import { codeOf, COMMIT, FILES, repository, shellEnv, shellIn, workspaceLayer } from "./support.ts"
 
 const file = (path: string, status: string, additions: number, deletions: number): object => ({
   path,
@@ -172,4 +174,34 @@ it.live("without git the run goes on, and then says what is missing", () =>
     assert.strictEqual(yield* codeOf(run("run_1", "touch a")), "git_missing")
     assert.strictEqual(sh("ls"), "a")
   }).pipe(Effect.provide(workspaceLayer({ env: { PATH: "/nonexistent" } }))),
+)
+
+it.live("a revert that fails after it has written puts back what it had done", () =>
+  Effect.gen(function* () {
+    const bin = yield* (yield* FileSystem.FileSystem).makeTempDirectoryScoped()
+    const failOnce = `#!/bin/sh\nPATH=${shellEnv.PATH}; git "$@" || exit; [ $1 != read-tree ] || { rm "$0"; exit 1; }`
+    shellIn(bin)("cat > git; chmod +x git", Buffer.from(failOnce))
+    yield* Effect.gen(function* () {
+      const { sh, run, revert } = yield* repository(`echo 1 | tee a b; ${COMMIT}`)
+      yield* run("run_1", "echo 2 > a; rm b; touch c")
+      const before = sh(FILES)
+      assert.strictEqual(yield* codeOf(revert("run_1")), "git_failed")
+      assert.strictEqual(sh(FILES), before)
+    }).pipe(Effect.provide(workspaceLayer({ env: { PATH: `${bin}:${shellEnv.PATH}` } })))
+  }).pipe(Effect.provide(NodeServices.layer)),
+)
+
+it.live("a data folder inside the repository is never part of a run", () =>
+  Effect.gen(function* () {
+    const { home } = yield* Settings
+    const { sh, session } = yield* repository("rm -r .git; git init -q ../..")
+    const changes = yield* Changes
+    const atHome = { ...session, cwd: home }
+    yield* changes.beforeWrite(atHome, "run_1")
+    yield* changes.beforeWrite(session, "run_2")
+    sh("touch ../../a")
+    assert.deepStrictEqual(paths(yield* changes.afterRun(atHome, "run_1")), ["a"])
+    // Nor does a repository at home claim the folders below it.
+    assert.deepStrictEqual(yield* changes.afterRun(session, "run_2"), [])
+  }).pipe(Effect.provide(workspaceLayer())),
 )

@@ -30,7 +30,8 @@ layer(workspaceLayer(), { excludeTestServices: true })((it) => {
       yield* revert("run_1")
       const worktrees = yield* Worktrees
       const { worktree, cwd } = yield* worktrees.create(session.id, root, { copy: ["a"] }, {})
-      shellIn(cwd)("touch -d 2020-01-01 a b")
+      // git never trusts a time in the future, so every command reads these files.
+      shellIn(cwd)("touch -d tomorrow a b")
       assert.deepStrictEqual(yield* worktrees.remove(worktree), [])
       assert.strictEqual(sh(RAN), "")
 
