@@ -1,6 +1,8 @@
 /** `eyrie/client`: the HTTP API as promises and async iterators. It runs in Node and in browsers, and loads no Effect. */
 import type { Answer, Approval } from "../domain/approval.ts"
+import type { Connection, CreateConnection, StoredCredential } from "../domain/connection.ts"
 import type { Event, EventType } from "../domain/events.ts"
+import type { Grant, GrantQuery, Judgement, PolicyCheck } from "../domain/policy.ts"
 import type { ProviderInfo } from "../domain/provider.ts"
 import type { CreateToken, Identity, IssuedToken, SignInLink, Token } from "../domain/token.ts"
 import { type SessionsClient, sessionsClient } from "./sessions.ts"
@@ -8,10 +10,14 @@ import { subscribe } from "./stream.ts"
 import { type Cancellable, type ClientOptions, createTransport, route } from "./transport.ts"
 
 export type * from "../domain/approval.ts"
+export type * from "../domain/connection.ts"
 export type * from "../domain/events.ts"
 export type * from "../domain/input.ts"
 export type * from "../domain/page.ts"
+export type * from "../domain/policy.ts"
+export type * from "../domain/provider.ts"
 export type * from "../domain/session.ts"
+export type * from "../domain/skill.ts"
 export type * from "../domain/token.ts"
 export { type ClientOptions, EyrieError } from "./transport.ts"
 
@@ -33,6 +39,18 @@ export interface Client {
     list(sessionId?: string): Promise<ReadonlyArray<Approval>>
     get(approvalId: string): Promise<Approval>
     answer(approvalId: string, answer: Answer): Promise<void>
+  }
+  readonly policy: {
+    /** Runs nothing. */
+    check(call: PolicyCheck): Promise<Judgement>
+    grants(query?: GrantQuery): Promise<ReadonlyArray<Grant>>
+    revoke(grantId: string): Promise<void>
+  }
+  readonly connections: {
+    add(request: typeof CreateConnection.Encoded): Promise<Connection>
+    list(): Promise<ReadonlyArray<Connection>>
+    replace(name: string, credential: typeof StoredCredential.Encoded): Promise<Connection>
+    remove(name: string): Promise<void>
   }
   readonly tokens: {
     create(request: CreateToken): Promise<IssuedToken>
@@ -58,6 +76,17 @@ export const createClient = (options: ClientOptions): Client => {
       list: (session) => items("/v1/approvals", { session }),
       get: (id) => json("GET", route`/v1/approvals/${id}`),
       answer: (id, body) => json("POST", route`/v1/approvals/${id}`, { body }),
+    },
+    policy: {
+      check: (body) => json("POST", "/v1/policy/check", { body }),
+      grants: ({ sessionId, workspace } = {}) => items("/v1/grants", { session: sessionId, workspace }),
+      revoke: (id) => json("DELETE", route`/v1/grants/${id}`),
+    },
+    connections: {
+      add: (body) => json("POST", "/v1/connections", { body }),
+      list: () => items("/v1/connections"),
+      replace: (name, body) => json("PUT", route`/v1/connections/${name}`, { body }),
+      remove: (name) => json("DELETE", route`/v1/connections/${name}`),
     },
     tokens: {
       create: (body) => json("POST", "/v1/tokens", { body }),

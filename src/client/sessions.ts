@@ -1,10 +1,11 @@
 /** Sessions, their inputs and their events, under the names that the `Sessions` service gives them. */
-import type { Event } from "../domain/events.ts"
+import type { Event, FileChange } from "../domain/events.ts"
 import type { Input, InputRequest, InputResult } from "../domain/input.ts"
 import type { Page } from "../domain/page.ts"
 import { advance, concerns, startProgress } from "../domain/progress.ts"
 import type { AgentOffer } from "../domain/provider.ts"
 import type { CreateSession, ForkRequest, Session, SessionPatch, SessionQuery } from "../domain/session.ts"
+import type { Skill } from "../domain/skill.ts"
 import { subscribe } from "./stream.ts"
 import { type Cancellable, EyrieError, route, type Transport } from "./transport.ts"
 
@@ -34,9 +35,13 @@ export interface SessionsClient {
   offer(id: string): Promise<AgentOffer>
   blob(id: string, blobId: string): Promise<Blob>
 
-  /** Resolves once the input is on disk. */
-  submit(id: string, request: InputRequest, options?: SubmitOptions): Promise<{ readonly inputId: string }>
-  /** The events of one input until it is finished. The generator then returns its result. */
+  /** Resolves once the input is on disk. `seq` is that of its `input.accepted` event. */
+  submit(
+    id: string,
+    request: InputRequest,
+    options?: SubmitOptions,
+  ): Promise<{ readonly inputId: string; readonly seq: number }>
+  /** The events of one input until it is finished. The generator then returns its result. `after: seq - 1` skips what came before. */
   follow(id: string, inputId: string, options?: EventsOptions): AsyncGenerator<Event, InputResult>
   /** `submit`, then `follow`. Leaving the loop cancels nothing. */
   run(id: string, request: InputRequest, options?: SubmitOptions): AsyncGenerator<Event, InputResult>
@@ -48,6 +53,12 @@ export interface SessionsClient {
   /** The stored events, then live ones, until the session is removed. */
   events(id: string, options?: EventsOptions): AsyncGenerator<Event, void>
   history(id: string, query?: { readonly after?: number; readonly limit?: number }): Promise<Page<Event, number>>
+
+  /** The patch of one run, or of the whole session. Bytes, for files need not be UTF-8. */
+  diff(id: string, runId?: string): Promise<Blob>
+  /** Gives the changes that it undid. */
+  revert(id: string, runId: string): Promise<{ readonly files: ReadonlyArray<FileChange> }>
+  skills(id: string): Promise<ReadonlyArray<Skill>>
 }
 
 export const sessionsClient = (transport: Transport): SessionsClient => {
@@ -79,9 +90,8 @@ export const sessionsClient = (transport: Transport): SessionsClient => {
       throw new EyrieError(404, "session_not_found", `Session "${id}" was removed before the input was finished.`)
     },
     async *run(id, request, options) {
-      const { lastSeq } = await sessions.get(id)
-      const { inputId } = await sessions.submit(id, request, options)
-      return yield* sessions.follow(id, inputId, { after: lastSeq, signal: options?.signal })
+      const { inputId, seq } = await sessions.submit(id, request, options)
+      return yield* sessions.follow(id, inputId, { after: seq - 1, signal: options?.signal })
     },
     result: (id, inputId, { signal } = {}) =>
       persist(() => json("GET", route`/v1/sessions/${id}/inputs/${inputId}/result`, { signal }), signal),
@@ -91,6 +101,10 @@ export const sessionsClient = (transport: Transport): SessionsClient => {
     events: (id, options = {}) =>
       subscribe(transport, route`/v1/sessions/${id}/events`, options, (data) => JSON.parse(data)),
     history: (id, query) => json("GET", route`/v1/sessions/${id}/events`, { query }),
+
+    diff: async (id, run) => (await send("GET", route`/v1/sessions/${id}/diff`, { query: { run } })).blob(),
+    revert: (id, runId) => json("POST", route`/v1/sessions/${id}/runs/${runId}/revert`),
+    skills: (id) => items(route`/v1/sessions/${id}/skills`),
   }
   return sessions
 }

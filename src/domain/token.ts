@@ -31,8 +31,12 @@ export const SignInLink = Schema.Struct({ url: Schema.String, expiresAt: Schema.
 export type SignInLink = typeof SignInLink.Type
 
 /** The bearer of a request. The admin token is not stored, so it has no `id`. */
-export const Identity = Schema.Struct({ id: Schema.optionalKey(Schema.String), ...CreateToken.fields })
+export const Identity = Schema.Struct({
+  id: Schema.optionalKey(Schema.String),
+  ...CreateToken.fields,
+  scopes: Schema.Array(TokenScope),
+})
 export type Identity = typeof Identity.Type
 
-export const hasScope = ({ scopes }: Identity, scope: TokenScope): boolean =>
-  scope === "read" || scopes.includes(scope) || scopes.includes("admin")
+export const hasScope = ({ scopes }: Identity, needed: TokenScope): boolean =>
+  scopes.some((scope) => scope === needed || scope === "admin" || needed === "read")

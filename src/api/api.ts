@@ -1,0 +1,52 @@
+/** The HTTP API. The server, the OpenAPI document and the tests of access all follow from this definition. */
+import { Context } from "effect"
+import { HttpApi, type HttpApiEndpoint, OpenApi } from "effect/http-api"
+import { Access, Need } from "./access.ts"
+import { ApprovalsApi } from "./approvals.ts"
+import { ConnectionsApi } from "./connections.ts"
+import { EventsApi } from "./events.ts"
+import { InputsApi } from "./inputs.ts"
+import { PolicyApi } from "./policy.ts"
+import { ProvidersApi } from "./providers.ts"
+import { SessionsApi } from "./sessions.ts"
+import { SystemApi } from "./system.ts"
+import { TokensApi } from "./tokens.ts"
+import { WorkspaceApi } from "./workspace.ts"
+
+// A misspelt field could be a deny rule or a budget, so it is refused rather than dropped.
+const strictly = { onExcessProperty: "error" } as const
+
+export class Api extends HttpApi.make("eyrie")
+  .add(
+    SessionsApi,
+    InputsApi,
+    EventsApi,
+    ApprovalsApi,
+    WorkspaceApi,
+    PolicyApi,
+    ProvidersApi,
+    ConnectionsApi,
+    TokensApi,
+    SystemApi,
+  )
+  .middleware(Access)
+  .annotate(HttpApi.PayloadParseOptions, strictly)
+  .annotate(HttpApi.QueryParseOptions, strictly)
+  .annotateMerge(
+    OpenApi.annotations({
+      title: "Eyrie",
+      version: "1",
+      description: "Runs coding agents as durable sessions.",
+      transform: (spec) => ({
+        ...spec,
+        components: { ...spec.components, securitySchemes: { bearer: { type: "http", scheme: "bearer" } } },
+      }),
+    }),
+  ) {}
+
+export const needOf = (endpoint: Pick<HttpApiEndpoint.Top, "annotations">): Need =>
+  Context.get(endpoint.annotations, Need)
+
+export const endpoints: ReadonlyArray<Pick<HttpApiEndpoint.Top, "annotations" | "method" | "path">> = Object.values(
+  Api.groups,
+).flatMap((group) => Object.values(group.endpoints))

@@ -1,0 +1,22 @@
+import { HttpApiEndpoint, HttpApiGroup } from "effect/http-api"
+import { Answer, Approval } from "../domain/approval.ts"
+import { needs } from "./access.ts"
+import { Done, id, Items, optionalText } from "./common.ts"
+
+export class ApprovalsApi extends HttpApiGroup.make("approvals").add(
+  HttpApiEndpoint.get("list", "/v1/approvals", {
+    query: { session: optionalText },
+    success: Items(Approval),
+  }).annotateMerge(needs("read", "List pending approvals, oldest first")),
+
+  HttpApiEndpoint.get("get", "/v1/approvals/:id", {
+    params: id,
+    success: Approval,
+  }).annotateMerge(needs("read", "Get an approval, pending or settled")),
+
+  HttpApiEndpoint.post("answer", "/v1/approvals/:id", {
+    params: id,
+    payload: Answer,
+    success: Done,
+  }).annotateMerge(needs("approve", "Answer an approval; the first answer wins")),
+) {}

@@ -1,0 +1,25 @@
+import { HttpApiEndpoint, HttpApiGroup } from "effect/http-api"
+import { Connection, CreateConnection, StoredCredential } from "../domain/connection.ts"
+import { needs } from "./access.ts"
+import { Created, Items, name } from "./common.ts"
+
+export class ConnectionsApi extends HttpApiGroup.make("connections").add(
+  HttpApiEndpoint.post("add", "/v1/connections", {
+    payload: CreateConnection,
+    success: Created(Connection),
+  }).annotateMerge(needs("admin", "Add a connection to a model")),
+
+  HttpApiEndpoint.get("list", "/v1/connections", {
+    success: Items(Connection),
+  }).annotateMerge(needs("admin", "List connections, without their secrets")),
+
+  HttpApiEndpoint.put("replace", "/v1/connections/:name", {
+    params: name,
+    payload: StoredCredential,
+    success: Connection,
+  }).annotateMerge(needs("admin", "Replace a connection's credential")),
+
+  HttpApiEndpoint.delete("remove", "/v1/connections/:name", {
+    params: name,
+  }).annotateMerge(needs("admin", "Remove a connection")),
+) {}

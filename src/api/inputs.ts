@@ -1,0 +1,34 @@
+import { Schema } from "effect"
+import { HttpApiEndpoint, HttpApiGroup, HttpApiSchema } from "effect/http-api"
+import { Input, InputRequest, InputResult } from "../domain/input.ts"
+import { needs } from "./access.ts"
+import { id, Items } from "./common.ts"
+
+const params = { ...id, inputId: Schema.String }
+
+/** `seq` is that of its `input.accepted` event. */
+const Accepted = Schema.Struct({ inputId: Schema.String, seq: Schema.Int }).pipe(HttpApiSchema.status(202))
+
+export class InputsApi extends HttpApiGroup.make("inputs").add(
+  HttpApiEndpoint.post("submit", "/v1/sessions/:id/inputs", {
+    params: id,
+    query: { wait: Schema.optionalKey(Schema.Boolean) },
+    headers: { "idempotency-key": Schema.optionalKey(Schema.String.check(Schema.isBetweenLength(1, 255))) },
+    payload: InputRequest,
+    success: [InputResult, Accepted],
+  }).annotateMerge(needs("drive", "Send text or a slash command, and perhaps wait for its result")),
+
+  HttpApiEndpoint.get("queued", "/v1/sessions/:id/inputs", {
+    params: id,
+    success: Items(Input),
+  }).annotateMerge(needs("read", "List the inputs that wait their turn")),
+
+  HttpApiEndpoint.delete("withdraw", "/v1/sessions/:id/inputs/:inputId", {
+    params,
+  }).annotateMerge(needs("drive", "Withdraw a queued input")),
+
+  HttpApiEndpoint.get("result", "/v1/sessions/:id/inputs/:inputId/result", {
+    params,
+    success: InputResult,
+  }).annotateMerge(needs("read", "Wait until an input is finished, and get its result")),
+) {}

@@ -1,0 +1,20 @@
+import { HttpApiEndpoint, HttpApiGroup } from "effect/http-api"
+import { Grant, Judgement, PolicyCheck } from "../domain/policy.ts"
+import { needs } from "./access.ts"
+import { id, Items, optionalText } from "./common.ts"
+
+export class PolicyApi extends HttpApiGroup.make("policy").add(
+  HttpApiEndpoint.post("check", "/v1/policy/check", {
+    payload: PolicyCheck,
+    success: Judgement,
+  }).annotateMerge(needs("read", "Judge a tool call without running it")),
+
+  HttpApiEndpoint.get("grants", "/v1/grants", {
+    query: { session: optionalText, workspace: optionalText },
+    success: Items(Grant),
+  }).annotateMerge(needs("read", "List the answers that were remembered as allow rules")),
+
+  HttpApiEndpoint.delete("revoke", "/v1/grants/:id", {
+    params: id,
+  }).annotateMerge(needs("approve", "Revoke a grant")),
+) {}

@@ -1,0 +1,32 @@
+import { Schema } from "effect"
+import { HttpApi, HttpApiEndpoint, HttpApiGroup, HttpApiSchema } from "effect/http-api"
+import { CreateToken, Identity, IssuedToken, SignInLink, Token } from "../domain/token.ts"
+import { needs } from "./access.ts"
+import { Created, id, Items } from "./common.ts"
+
+export class TokensApi extends HttpApiGroup.make("tokens").add(
+  HttpApiEndpoint.post("create", "/v1/tokens", {
+    payload: CreateToken,
+    success: Created(IssuedToken),
+  }).annotateMerge(needs("admin", "Create a token; only this reply shows its secret")),
+
+  HttpApiEndpoint.get("list", "/v1/tokens", {
+    success: Items(Token),
+  }).annotateMerge(needs("admin", "List tokens and signed-in browsers")),
+
+  HttpApiEndpoint.delete("revoke", "/v1/tokens/:id", {
+    params: id,
+  }).annotateMerge(needs("admin", "Revoke a token, or sign a browser out")),
+
+  HttpApiEndpoint.get("current", "/v1/me", {
+    success: Identity,
+  }).annotateMerge(needs("read", "Describe the caller's own token")),
+
+  HttpApiEndpoint.post("signInLink", "/v1/sign-in-links", {
+    success: Created(SignInLink),
+  }).annotateMerge(needs("admin", "Create a link that signs one browser in")),
+
+  HttpApiEndpoint.get("signIn", "/sign-in", { query: { code: Schema.String }, success: HttpApiSchema.Empty(303) })
+    .annotate(HttpApi.RedactedNames, { query: ["code"] })
+    .annotateMerge(needs("nothing", "Trade a link's code for the console's cookie")),
+) {}

@@ -1,0 +1,24 @@
+import { Schema } from "effect"
+import { HttpApiEndpoint, HttpApiGroup, HttpApiSchema } from "effect/http-api"
+import { FileChange } from "../domain/events.ts"
+import { Skill } from "../domain/skill.ts"
+import { needs } from "./access.ts"
+import { id, Items, optionalText } from "./common.ts"
+
+export class WorkspaceApi extends HttpApiGroup.make("workspace").add(
+  HttpApiEndpoint.get("diff", "/v1/sessions/:id/diff", {
+    params: id,
+    query: { run: optionalText },
+    success: Schema.Uint8Array.pipe(HttpApiSchema.asUint8Array({ contentType: "text/x-diff" })),
+  }).annotateMerge(needs("read", "Get the patch of one run, or of the whole session")),
+
+  HttpApiEndpoint.post("revert", "/v1/sessions/:id/runs/:runId/revert", {
+    params: { ...id, runId: Schema.String },
+    success: Schema.Struct({ files: Schema.Array(FileChange) }),
+  }).annotateMerge(needs("drive", "Undo a run's changes, unless the files have changed since")),
+
+  HttpApiEndpoint.get("skills", "/v1/sessions/:id/skills", {
+    params: id,
+    success: Items(Skill),
+  }).annotateMerge(needs("read", "List the skills that a prompt can mention")),
+) {}

@@ -1,0 +1,27 @@
+/** What is checked once the route is known: the token's scope, its reach, and the body's limits. */
+import { Effect, Layer } from "effect"
+import { HttpRouter, HttpServerRequest } from "effect/http"
+import { Access } from "../api/access.ts"
+import { needOf } from "../api/api.ts"
+import { Settings } from "../domain/settings.ts"
+import { Sessions } from "../sessions/sessions.ts"
+import { readBody } from "./body.ts"
+import { requireReach, requireScope } from "./caller.ts"
+
+export const AccessLive: Layer.Layer<Access, never, Sessions | Settings> = Layer.effect(
+  Access,
+  Effect.gen(function* () {
+    const sessions = yield* Sessions
+    const { limits } = yield* Settings
+    return Effect.fnUntraced(function* (handler, { endpoint }) {
+      const need = needOf(endpoint)
+      if (need !== "nothing") yield* requireScope(need, `${endpoint.method} ${endpoint.path}`)
+      if (endpoint.path.startsWith("/v1/sessions/:id")) {
+        const { id = "" } = yield* HttpRouter.params
+        yield* Effect.provideService(requireReach(id), Sessions, sessions)
+      }
+      if (endpoint.payload.size === 0) return yield* handler
+      return yield* Effect.provideService(handler, HttpServerRequest.HttpServerRequest, yield* readBody(limits))
+    })
+  }),
+)

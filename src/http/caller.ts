@@ -1,0 +1,66 @@
+/** Who makes the current request, and what is within their reach. */
+import { sep } from "node:path"
+import { Context, Effect, FileSystem } from "effect"
+import { Forbidden, type RequestError } from "../domain/errors.ts"
+import type { Session } from "../domain/session.ts"
+import { hasScope, type Identity, type TokenScope } from "../domain/token.ts"
+import { Sessions } from "../sessions/sessions.ts"
+
+export interface Caller extends Identity {
+  /** For requests that last: whether the token has been revoked since. */
+  readonly isRevoked: Effect.Effect<boolean>
+}
+
+/** The guard provides this. Without it, the caller is nobody and may do nothing. */
+export const Caller: Context.Reference<Caller> = Context.Reference<Caller>("eyrie/Caller", {
+  defaultValue: () => ({ name: "nobody", scopes: [], isRevoked: Effect.succeed(false) }),
+})
+
+/** `what` is the subject of the refusal: "Setting env". */
+export const requireScope = (scope: TokenScope, what: string): Effect.Effect<void, Forbidden> =>
+  Caller.use((caller) => {
+    if (hasScope(caller, scope)) return Effect.void
+    const message = `${what} needs the ${scope} scope, and the token "${caller.name}" has ${caller.scopes.join(", ")}.`
+    return Effect.fail(new Forbidden({ code: "missing_scope", message }))
+  })
+
+export const isConfined = (caller: Identity): boolean => (caller.sessionId ?? caller.folder) !== undefined
+
+export const outOfReach = ({ name, sessionId, folder }: Identity): Forbidden =>
+  new Forbidden({
+    code: "out_of_reach",
+    message: `The token "${name}" reaches only ${sessionId ? `the session ${sessionId}` : `sessions in ${folder}`}.`,
+  })
+
+/** `path` has its links resolved. */
+export const reachesFolder = ({ folder }: Identity, path: string): boolean =>
+  folder === undefined || path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep)
+
+/** A session in a worktree belongs to the folder of its repository. */
+export const reaches = (caller: Identity, session: Session): boolean =>
+  (caller.sessionId ?? session.id) === session.id && reachesFolder(caller, session.worktree?.repository ?? session.cwd)
+
+export const reachesId = (sessionId: string): Effect.Effect<boolean, RequestError, Sessions> =>
+  Caller.use((caller) =>
+    isConfined(caller)
+      ? Sessions.use((sessions) => sessions.get(sessionId)).pipe(
+          Effect.map((session) => reaches(caller, session)),
+          Effect.catchTag("NotFound", () => Effect.succeed(false)),
+        )
+      : Effect.succeed(true),
+  )
+
+export const requireReach = (sessionId: string): Effect.Effect<void, RequestError, Sessions> =>
+  Effect.flatMap(reachesId(sessionId), (isReached) =>
+    isReached ? Effect.void : Caller.use((caller) => Effect.fail(outOfReach(caller))),
+  )
+
+/** For a folder that a request names. A token for one session is refused, for it has no folder of its own. */
+export const requireFolder: (path: string) => Effect.Effect<void, Forbidden, FileSystem.FileSystem> = Effect.fnUntraced(
+  function* (path) {
+    const caller = yield* Caller
+    if (!isConfined(caller)) return
+    const real = yield* Effect.mapError((yield* FileSystem.FileSystem).realPath(path), () => outOfReach(caller))
+    if (caller.sessionId !== undefined || !reachesFolder(caller, real)) return yield* outOfReach(caller)
+  },
+)

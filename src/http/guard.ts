@@ -1,0 +1,58 @@
+/** Stands before the router, so that no route, known or not, is reached without a look at host, origin and token. */
+import { Effect, Metric } from "effect"
+import { HttpServerRequest, HttpServerResponse } from "effect/http"
+import { endpoints, needOf } from "../api/api.ts"
+import { Unauthorized } from "../domain/errors.ts"
+import { Tokens } from "../store/tokens.ts"
+import { Caller } from "./caller.ts"
+import { isConsolePath } from "./console.ts"
+import { refusal } from "./refusal.ts"
+import { cookieOf, refuseForeign, Site } from "./site.ts"
+
+type Reply<E, R> = Effect.Effect<HttpServerResponse.HttpServerResponse, E, R>
+
+const openPaths = new Set(endpoints.filter((endpoint) => needOf(endpoint) === "nothing").map(({ path }) => path))
+
+const isOpen = ({ method, url }: HttpServerRequest.HttpServerRequest): boolean => {
+  const [path = ""] = url.split("?", 1)
+  return (method === "GET" || method === "HEAD") && (openPaths.has(path) || isConsolePath(path))
+}
+
+const bearerOf = ({ headers }: HttpServerRequest.HttpServerRequest): string | undefined =>
+  /^Bearer +(.+)$/i.exec(headers.authorization ?? "")?.[1]
+
+const defaultHeaders = {
+  "cache-control": "no-store",
+  "cross-origin-resource-policy": "same-origin",
+  "x-content-type-options": "nosniff",
+}
+
+const requests = Metric.counter("eyrie_http_requests_total", { description: "HTTP requests", incremental: true })
+
+const finish = (response: HttpServerResponse.HttpServerResponse): Reply<never, never> =>
+  Effect.as(
+    Metric.update(Metric.withAttributes(requests, { status: String(response.status) }), 1),
+    HttpServerResponse.setHeaders(response, { ...defaultHeaders, ...response.headers }),
+  )
+
+export const guard = <E, R>(
+  router: Reply<E, R>,
+): Reply<never, R | HttpServerRequest.HttpServerRequest | Site | Tokens> =>
+  Effect.gen(function* () {
+    const request = yield* HttpServerRequest.HttpServerRequest
+    const site = yield* Site
+    const foreign = refuseForeign(site, request)
+    if (foreign) return yield* foreign
+    if (isOpen(request)) return yield* router
+
+    const secret = bearerOf(request) ?? cookieOf(site, request)
+    if (secret === undefined) {
+      return yield* new Unauthorized({
+        code: "token_required",
+        message: "Send the header `Authorization: Bearer TOKEN`, or sign a browser in with `eyrie open`.",
+      })
+    }
+    const verify = (yield* Tokens).verify(secret)
+    const isRevoked = Effect.match(verify, { onSuccess: () => false, onFailure: ({ _tag }) => _tag === "Unauthorized" })
+    return yield* Effect.provideService(router, Caller, { ...(yield* verify), isRevoked })
+  }).pipe(Effect.catchCause(refusal), Effect.flatMap(finish))

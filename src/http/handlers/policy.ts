@@ -1,0 +1,51 @@
+import { Effect, FileSystem } from "effect"
+import { HttpApiBuilder } from "effect/http-api"
+import { Api } from "../../api/api.ts"
+import { InvalidRequest, notFound } from "../../domain/errors.ts"
+import type { GrantQuery } from "../../domain/policy.ts"
+import { defaultSettings } from "../../domain/session.ts"
+import { Grants } from "../../policy/grants.ts"
+import { Policy } from "../../policy/policy.ts"
+import { Providers } from "../../providers/registry.ts"
+import { Caller, reachesFolder, requireFolder } from "../caller.ts"
+import { asItems, type Handlers } from "./common.ts"
+
+export const PolicyHandlers: Handlers<"policy", Policy | Grants | Providers | FileSystem.FileSystem> =
+  HttpApiBuilder.group(
+    Api,
+    "policy",
+    Effect.fnUntraced(function* (handlers) {
+      const fs = yield* FileSystem.FileSystem
+      const policy = yield* Policy
+      const grants = yield* Grants
+      const providers = yield* Providers
+
+      const grantsInReach = Effect.fnUntraced(function* (query?: GrantQuery) {
+        const caller = yield* Caller
+        return (yield* grants.list(query)).filter(
+          ({ sessionId, workspace }) =>
+            (caller.sessionId ?? sessionId) === sessionId && reachesFolder(caller, workspace),
+        )
+      })
+
+      return handlers.handleAll({
+        check: Effect.fnUntraced(function* ({ payload: { tool, input, ...given } }) {
+          yield* requireFolder(given.cwd)
+          const cwd = yield* Effect.mapError(
+            fs.realPath(given.cwd),
+            () => new InvalidRequest({ code: "folder_not_found", message: `There is no folder "${given.cwd}".` }),
+          )
+          const settings = { ...defaultSettings, ...given, cwd }
+          const { capabilities, describeTool } = yield* providers.get(settings.provider)
+          yield* policy.checkRules(settings.rules)
+          const shrinksImages = capabilities.imageGuard === "native"
+          return yield* policy.judge({ ...settings, shrinksImages }, describeTool(tool, input))
+        }),
+        grants: ({ query }) => asItems(grantsInReach({ sessionId: query.session, workspace: query.workspace })),
+        revoke: Effect.fnUntraced(function* ({ params }) {
+          if (!(yield* grantsInReach()).some(({ id }) => id === params.id)) return yield* notFound("grant", params.id)
+          yield* grants.revoke(params.id)
+        }),
+      })
+    }),
+  )

@@ -1,0 +1,27 @@
+import { Effect } from "effect"
+import { HttpRouter, HttpServerResponse } from "effect/http"
+import { HttpApiBuilder, OpenApi } from "effect/http-api"
+import { PrometheusMetrics } from "effect/observability"
+import { Api } from "../../api/api.ts"
+import type { Handlers } from "./common.ts"
+
+/** The page is one inline script, and may talk to this daemon alone. */
+const REFERENCE_POLICY =
+  "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'; frame-ancestors 'none'"
+
+// Scalar is 5 MB of script, so it is loaded when somebody asks for the page.
+const referencePage = Effect.gen(function* () {
+  const Scalar = yield* Effect.promise(() => import("effect/http-api/HttpApiScalar"))
+  const routes = Scalar.layer(Api, { scalar: { withDefaultFonts: false, agent: { disabled: true } } })
+  const page = yield* Effect.flatten(HttpRouter.toHttpEffect(routes))
+  return HttpServerResponse.setHeader(page, "content-security-policy", REFERENCE_POLICY)
+}).pipe(Effect.orDie)
+
+export const SystemHandlers: Handlers<"system"> = HttpApiBuilder.group(Api, "system", (handlers) =>
+  handlers.handleAll({
+    health: () => Effect.succeed({ status: "ok" }),
+    metrics: () => PrometheusMetrics.format(),
+    openApi: () => Effect.sync(() => HttpServerResponse.jsonUnsafe(OpenApi.fromApi(Api))),
+    reference: () => referencePage,
+  }),
+)

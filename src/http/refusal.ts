@@ -1,0 +1,54 @@
+/** Whatever went wrong outside a handler, as the `{code, message}` that a handler's own errors have. */
+import { Cause, Effect, SchemaAST, SchemaIssue } from "effect"
+import { HttpServerError, HttpServerResponse } from "effect/http"
+import { HttpApiError } from "effect/http-api"
+import { refusals } from "../api/access.ts"
+import { InvalidRequest, NotFound } from "../domain/errors.ts"
+import { shorten } from "../domain/text.ts"
+
+const PARTS: Partial<Record<HttpApiError.HttpApiSchemaError["kind"], string>> = {
+  Params: "path",
+  Headers: "header",
+  Query: "query",
+  Payload: "body",
+}
+
+const explain = (issue: SchemaIssue.Issue): string =>
+  SchemaIssue.makeFormatterStandardSchemaV1()(issue)
+    .issues.map(({ path = [], message }) => (path.length === 0 ? message : `${path.map(String).join(".")}: ${message}`))
+    .join("; ")
+
+const inOwnWords = (error: unknown): unknown => {
+  if (HttpApiError.HttpApiSchemaError.is(error) && error.kind in PARTS) {
+    const part = PARTS[error.kind]
+    const message = `The request's ${part} is not valid. ${shorten(explain(error.cause.issue), 1000)}`
+    return new InvalidRequest({ code: `invalid_${part}`, message })
+  }
+  if (HttpServerError.isHttpServerError(error) && error.reason._tag === "RouteNotFound") {
+    const { method, url } = error.request
+    const route = shorten(`${method} ${url.split("?", 1)[0]}`, 200)
+    return new NotFound({ code: "route_not_found", message: `There is no route ${route}. See /openapi.json.` })
+  }
+  return error
+}
+
+const statusOf = SchemaAST.resolveAt<number>("httpApiStatus")
+
+const unexpected = HttpServerResponse.jsonUnsafe(
+  { code: "internal_error", message: "Eyrie failed in a way that it did not expect. The daemon's log has the cause." },
+  { status: 500 },
+)
+
+export const refusal = (cause: Cause.Cause<unknown>): Effect.Effect<HttpServerResponse.HttpServerResponse> => {
+  if (Cause.hasInterruptsOnly(cause)) return Effect.interrupt
+  const error = inOwnWords(Cause.squash(cause))
+  for (const Refusal of refusals) {
+    if (!(error instanceof Refusal)) continue
+    const { _tag, code, message } = error
+    const headers = _tag === "Unauthorized" ? { "www-authenticate": "Bearer" } : {}
+    return Effect.succeed(
+      HttpServerResponse.jsonUnsafe({ _tag, code, message }, { status: statusOf(Refusal.ast), headers }),
+    )
+  }
+  return Effect.as(Effect.logError("A request failed", cause), unexpected)
+}

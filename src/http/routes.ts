@@ -1,0 +1,45 @@
+/** Every route, with its handler. */
+import { Layer } from "effect"
+import { HttpApiBuilder } from "effect/http-api"
+import { Api } from "../api/api.ts"
+import type { Connections } from "../connections/connections.ts"
+import type { Grants } from "../policy/grants.ts"
+import type { Policy } from "../policy/policy.ts"
+import type { Skills } from "../prompt/skills.ts"
+import type { Providers } from "../providers/registry.ts"
+import type { Sessions } from "../sessions/sessions.ts"
+import type { Blobs } from "../store/blobs.ts"
+import type { Feed } from "../store/feed.ts"
+import type { Changes } from "../workspace/changes.ts"
+import { AccessLive } from "./access.ts"
+import { ConsoleRoutes } from "./console.ts"
+import { ApprovalsHandlers } from "./handlers/approvals.ts"
+import { ConnectionsHandlers } from "./handlers/connections.ts"
+import { EventsHandlers } from "./handlers/events.ts"
+import { InputsHandlers } from "./handlers/inputs.ts"
+import { PolicyHandlers } from "./handlers/policy.ts"
+import { ProvidersHandlers } from "./handlers/providers.ts"
+import { SessionsHandlers } from "./handlers/sessions.ts"
+import { SystemHandlers } from "./handlers/system.ts"
+import { TokensHandlers } from "./handlers/tokens.ts"
+import { WorkspaceHandlers } from "./handlers/workspace.ts"
+
+/** The services behind the routes. `Eyrie.layer` gives them all. */
+export type Served = Blobs | Changes | Connections | Feed | Grants | Policy | Providers | Sessions | Skills
+
+export const Routes = HttpApiBuilder.layer(Api).pipe(
+  Layer.provide([
+    SessionsHandlers,
+    InputsHandlers,
+    EventsHandlers,
+    ApprovalsHandlers,
+    WorkspaceHandlers,
+    PolicyHandlers,
+    ProvidersHandlers,
+    ConnectionsHandlers,
+    TokensHandlers,
+    SystemHandlers,
+  ]),
+  Layer.provide(AccessLive),
+  Layer.merge(ConsoleRoutes),
+)

@@ -1,0 +1,69 @@
+/** The names by which this daemon may be reached, and whether a browser's request comes from its own pages. */
+import { isIP } from "node:net"
+import { Context, Effect } from "effect"
+import type { HttpServerRequest } from "effect/http"
+import { Forbidden, type StoreError } from "../domain/errors.ts"
+import type { SignInLink } from "../domain/token.ts"
+import { Tokens } from "../store/tokens.ts"
+
+export class Site extends Context.Service<
+  Site,
+  {
+    /** Where this machine reaches the daemon. */
+    readonly url: string
+    /** The address that it listens on, as it was given. */
+    readonly host: string
+    /** Where others reach it, through a proxy or a private network. */
+    readonly publicUrl: URL | undefined
+    readonly cookieName: string
+  }
+>()("eyrie/Site") {}
+
+const LOOPBACK = ["localhost", "127.0.0.1", "::1"]
+
+export const isEveryInterface = (host: string): boolean => host === "0.0.0.0" || host === "::"
+
+const hostname = (authority: string): string =>
+  authority
+    .toLowerCase()
+    .replace(/:\d+$/, "")
+    .replace(/^\[(.*)\]$/, "$1")
+
+// Whoever owns a name can point it at this machine, and so make their page same-origin. An address cannot be pointed.
+// The port is not compared: tunnels and containers change it.
+const isOwnHost = (site: Site["Service"], name: string): boolean =>
+  LOOPBACK.includes(name) ||
+  name === site.host.toLowerCase() ||
+  (site.publicUrl !== undefined && name === hostname(site.publicUrl.host)) ||
+  (isEveryInterface(site.host) && isIP(name) !== 0)
+
+const foreign = (header: "Host" | "Origin", value: string) =>
+  new Forbidden({
+    code: `foreign_${header.toLowerCase()}`,
+    message: `The ${header} "${value}" is not this daemon's. To admit it, start the daemon with --public-url.`,
+  })
+
+export const refuseForeign = (
+  site: Site["Service"],
+  { headers: { host = "", origin } }: HttpServerRequest.HttpServerRequest,
+): Forbidden | undefined => {
+  if (!isOwnHost(site, hostname(host))) return foreign("Host", host)
+  const isOwnOrigin = origin === undefined || origin === `http://${host}` || origin === site.publicUrl?.origin
+  return isOwnOrigin ? undefined : foreign("Origin", origin)
+}
+
+/**
+ * A browser also sends the cookie for a page on another port of this host. It counts only where the browser says that
+ * the request is the console's own, and a write must carry an `Origin`, which `refuseForeign` has checked.
+ */
+export const cookieOf = (site: Site["Service"], request: HttpServerRequest.HttpServerRequest): string | undefined => {
+  const { origin, "sec-fetch-site": source = "none" } = request.headers
+  const isOwn = (source === "same-origin" || source === "none") && (request.method === "GET" || origin !== undefined)
+  return isOwn ? request.cookies[site.cookieName] : undefined
+}
+
+export const signInLink: Effect.Effect<SignInLink, StoreError, Site | Tokens> = Effect.gen(function* () {
+  const { url, publicUrl } = yield* Site
+  const { code, expiresAt } = yield* (yield* Tokens).createSignIn
+  return { url: `${publicUrl?.origin ?? url}/sign-in?code=${code}`, expiresAt }
+})
