@@ -6,6 +6,7 @@ import type { CreateSession } from "../../src/domain/session.ts"
 import { Eyrie } from "../../src/eyrie.ts"
 import { Sessions } from "../../src/sessions/sessions.ts"
 import type { SettingsOptions } from "../../src/settings.ts"
+import { fakeScript, type FakeStep } from "../../src/testing/index.ts"
 import { Sandbox, type SandboxOptions } from "./sandbox.ts"
 
 /** Eyrie on the sandbox's data folder. Provide it twice, one after the other, for a restart. */
@@ -55,3 +56,13 @@ export const logOf = (id: string) =>
       ]),
     ).pipe(Stream.runCollect),
   )
+
+/** Sends an input without waiting for its run, and gives its id. */
+export const submit = (id: string, text: string, more: InputRequest = {}) =>
+  Sessions.use((sessions) => Effect.map(sessions.submit(id, { text, ...more }), (accepted) => accepted.inputId))
+
+/** Waits until an input is finished. */
+export const resultOf = (id: string, inputId: string) => Sessions.use((sessions) => sessions.result(id, inputId))
+
+/** A turn in which the fake CLI plays these steps. */
+export const play = (id: string, ...steps: ReadonlyArray<FakeStep>) => turn(id, fakeScript(steps))

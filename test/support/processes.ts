@@ -1,5 +1,8 @@
 /** Looks at processes through /proc. */
 import { readdirSync, readFileSync } from "node:fs"
+import { Effect } from "effect"
+import type { Event } from "../../src/domain/events.ts"
+import { ofType } from "./events.ts"
 import { Sandbox } from "./sandbox.ts"
 
 const read = (pid: number, file: string) => {
@@ -22,3 +25,15 @@ export const sandboxProcesses = Sandbox.useSync(({ home }) =>
     .filter((pid) => read(pid, "environ").split("\0").includes(`HOME=${home}`))
     .map((pid) => ({ pid, command: read(pid, "cmdline").replaceAll("\0", " ") })),
 )
+
+/** The agent processes that hold the conversation of these events. */
+export const agentsOf = (events: ReadonlyArray<Event>) => {
+  const conversation = ofType(events, "run.started").at(-1)?.providerSessionId ?? "no conversation"
+  return Effect.map(sandboxProcesses, (all) => all.filter(({ command }) => command.includes(conversation)))
+}
+
+/** User and system time so far. Unlike the clock, it hardly depends on what else the machine does. */
+export const cpuTicks = (pid: number) => {
+  const [user, system] = read(pid, "stat").split(") ")[1]?.split(" ").slice(11) ?? []
+  return Number(user) + Number(system)
+}

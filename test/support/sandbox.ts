@@ -50,3 +50,6 @@ export class Sandbox extends Context.Service<Sandbox>()("test/Sandbox", {
 }) {
   static readonly layer = (options?: SandboxOptions) => Layer.effect(this, this.make(options))
 }
+
+/** The conversation that the model was last sent, as JSON. */
+export const lastModelRequest = Sandbox.useSync(({ model }) => JSON.stringify(model.requests.at(-1)?.body.messages))

@@ -35,6 +35,11 @@ const ABORTED = {
 export const lifecycle = ({ uuid }: Turn, name: string): void =>
   print({ type: "command_lifecycle", command_uuid: uuid, state: name })
 
+const announce = (name: "running" | "idle") => {
+  if (process.env.CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS)
+    print({ type: "system", subtype: "session_state_changed", state: name })
+}
+
 const turnDeaf = () => {
   state.deaf = true
   process.on("SIGTERM", () => {})
@@ -62,11 +67,13 @@ export const play = async (steps: ReadonlyArray<FakeStep>, turn?: Turn): Promise
 
   const begin = (fields: Fields) => {
     cause = fields
+    announce("running")
     print({ type: "system", subtype: "init", cwd: process.cwd(), model: MODEL, tools: [], mcp_servers: [], ...cause })
   }
   const end = (fields: Fields) => {
     printResult({ result: text, ...cause, ...fields })
     if (turn && cause?.user_message_uuids) lifecycle(turn, signal.aborted ? "cancelled" : "completed")
+    announce("idle")
     cause = undefined
   }
 
@@ -75,7 +82,7 @@ export const play = async (steps: ReadonlyArray<FakeStep>, turn?: Turn): Promise
     begin({ user_message_uuids: [turn.uuid] })
   }
   for (const step of steps) {
-    if (signal.aborted) break
+    if (signal.aborted && !("result" in step)) break
     if ("say" in step) text = await streamMessage(step, signal)
     else if ("report" in step) text = await streamMessage({ say: JSON.stringify(reportOf(turn?.prompt ?? [])) }, signal)
     else if ("tool" in step) await callTool(step, state.hook, signal)

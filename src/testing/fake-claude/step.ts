@@ -1,4 +1,7 @@
-/** What the fake Claude CLI can be told to do. A turn plays its steps in order, and then prints its `result`. */
+/**
+ * What the fake Claude CLI can be told to do. A turn plays its steps in order, and then prints its `result`.
+ * An interrupt skips the rest, unless the next step is a `result`.
+ */
 export type Fields = Readonly<Record<string, unknown>>
 
 export interface FakeMessage {
