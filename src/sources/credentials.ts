@@ -1,0 +1,142 @@
+/** Which parts of a definition are secret: finding them, hiding them and setting them. */
+import { Record, Struct } from "effect"
+import type { SourceAuth, SourceCredential, SourceDefinition } from "../domain/source.ts"
+
+export const MASK = "***"
+
+/** Anything shorter would be hidden wherever it happens to occur in ordinary text. */
+const SHORTEST_SECRET = 6
+const SECRET_NAME = /key|token|secret|passw|credential|cookie|signature|auth(?!or(?!iz))|(?:\b|_)(?:pat|pass|pwd)$/i
+const RANDOM_WORD = /^(?=.*\d)(?=.*[a-z])[\w+=-]{24,}$/i
+
+const secretFields = {
+  bearer: ["token"],
+  query: ["value"],
+  basic: ["username", "password"],
+  oauth: ["clientSecret"],
+} as const
+
+const authOf = (definition: SourceDefinition) => ("url" in definition ? definition.auth : undefined)
+
+export const basicCredential = ({ username = "", password = "" }: Extract<SourceAuth, { kind: "basic" }>): string =>
+  Buffer.from(`${username}:${password}`).toString("base64")
+
+/** Variables, arguments and headers hold settings as well as secrets, so these are told by name and by shape. */
+const secretsIn = ([name, value]: readonly [string, string]): ReadonlyArray<string> => {
+  if (URL.canParse(value) && value.includes("://")) {
+    const { password, searchParams, pathname } = new URL(value)
+    const words = pathname.split("/").filter((word) => RANDOM_WORD.test(word))
+    return [password, ...words, ...[...searchParams].flatMap(secretsIn)]
+  }
+  const isPath = /^[~.]?\/.*\//.test(value) && !/[+=]/.test(value)
+  return (SECRET_NAME.test(name) && !isPath) || RANDOM_WORD.test(value) ? withoutScheme(value) : []
+}
+
+const withoutScheme = (value: string) => [value, value.replace(/^\w+ (?=\S+$)/, "")]
+
+/** `--key=x`, `--key x`, `KEY=x` and `Key: x` each give a name and a value. */
+const namedArguments = (args: ReadonlyArray<string>) =>
+  args.map((arg, index): [string, string] => {
+    const [, name, value] = /^([\w-]+)(?:=|:(?!\/\/) ?)(.+)$/.exec(arg) ?? []
+    const flag = /^-[\w-]+$/.exec(args[index - 1] ?? "")?.[0]
+    return name && value ? [name, value] : [flag && !arg.startsWith("-") ? flag : "", arg]
+  })
+
+const authSecrets = (auth: SourceAuth): ReadonlyArray<string | undefined> => {
+  switch (auth.kind) {
+    case "bearer":
+      return [auth.token]
+    case "headers":
+      return Object.values(auth.headers).flatMap(withoutScheme)
+    case "query":
+      return [auth.value]
+    case "basic":
+      // With no password, the user's name is an API key.
+      return [auth.password || auth.username, basicCredential(auth)]
+    case "oauth":
+      return [auth.clientSecret]
+  }
+}
+
+const secretsOf = (definition: SourceDefinition): ReadonlyArray<string | undefined> => {
+  if (definition.kind === "folder") return []
+  if (definition.kind === "mcp-stdio") {
+    return [...Object.entries(definition.env ?? {}), ...namedArguments(definition.args ?? [])].flatMap(secretsIn)
+  }
+  const named = [["", definition.url] as const, ...Object.entries(definition.headers ?? {})]
+  return [...named.flatMap(secretsIn), ...(definition.auth ? authSecrets(definition.auth) : [])]
+}
+
+/** Keeps a source's secrets out of what the source says. */
+export interface Censor {
+  readonly learn: (secret: string | undefined) => void
+  readonly text: (text: string) => string
+  /** Every string in a JSON value. */
+  readonly json: <A>(value: A) => A
+}
+
+export const censorFor = (definition: SourceDefinition): Censor => {
+  let spellings: ReadonlyArray<string> = []
+  const learn = (secret = "") => {
+    if (secret.length < SHORTEST_SECRET || spellings.includes(secret)) return
+    const inQuery = new URLSearchParams({ "": secret }).toString().slice(1)
+    const escaped = [JSON.stringify(secret).slice(1, -1), encodeURIComponent(secret.toWellFormed()), inQuery]
+    // The longest first, for one secret may hold another.
+    spellings = [...new Set([...spellings, secret, ...escaped])].toSorted((a, b) => b.length - a.length)
+  }
+  const text = (said: string) => spellings.reduce((rest, secret) => rest.replaceAll(secret, MASK), said)
+  secretsOf(definition).forEach((secret) => learn(secret))
+  return {
+    learn,
+    text,
+    json: (value) => JSON.parse(JSON.stringify(value), (_, item) => (typeof item === "string" ? text(item) : item)),
+  }
+}
+
+const maskAll = (values: Readonly<Record<string, string>>) => Record.map(values, (value) => value && MASK)
+
+const maskAuth = (auth: SourceAuth): SourceAuth => {
+  if (auth.kind === "headers") return { ...auth, headers: maskAll(auth.headers) }
+  const fields: ReadonlyArray<string> = secretFields[auth.kind]
+  const given = Object.entries(auth).filter(([field, value]) => fields.includes(field) && value)
+  return { ...auth, ...Object.fromEntries(given.map(([field]) => [field, MASK])) }
+}
+
+/** The definition as callers may see it. */
+export const masked = (definition: SourceDefinition): SourceDefinition => {
+  const censor = censorFor(definition)
+  if (definition.kind === "folder") return definition
+  if (definition.kind === "mcp-stdio") {
+    const { args, env } = definition
+    return { ...definition, ...(args && { args: censor.json(args) }), ...(env && { env: maskAll(env) }) }
+  }
+  const { url, headers, auth } = definition
+  return {
+    ...definition,
+    url: censor.text(url),
+    ...(headers && { headers: maskAll(headers) }),
+    ...(auth && { auth: maskAuth(auth) }),
+  }
+}
+
+/** The names that `withCredential` takes. A remote source without `auth` can be given a bearer token. */
+export const credentialNames = (definition: SourceDefinition): ReadonlyArray<string> => {
+  if (definition.kind === "folder") return []
+  if (definition.kind === "mcp-stdio") return Struct.keys(definition.env ?? {})
+  const { auth = { kind: "bearer" } } = definition
+  return auth.kind === "headers" ? Struct.keys(auth.headers) : secretFields[auth.kind]
+}
+
+export const withCredential = (definition: SourceDefinition, values: SourceCredential): SourceDefinition => {
+  if (definition.kind === "folder") return definition
+  if (definition.kind === "mcp-stdio") return { ...definition, env: { ...definition.env, ...values } }
+  const { auth = { kind: "bearer" } } = definition
+  const given = auth.kind === "headers" ? { headers: { ...auth.headers, ...values } } : values
+  return { ...definition, auth: { ...auth, ...given } }
+}
+
+/** Whether the definition names a way to authenticate and leaves its secret out. OAuth's comes from a sign-in. */
+export const lacksCredential = (definition: SourceDefinition): boolean => {
+  const auth = authOf(definition)
+  return auth !== undefined && auth.kind !== "oauth" && !authSecrets(auth).every(Boolean)
+}

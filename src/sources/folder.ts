@@ -1,0 +1,135 @@
+/** A local folder as read-only tools. A path counts by where it really leads, and never into Eyrie's data folder. */
+import { isUtf8 } from "node:buffer"
+import { join, relative, resolve, sep } from "node:path"
+import { Effect, FileSystem, Schema, Stream } from "effect"
+import { Settings } from "../domain/settings.ts"
+import type { SourceOf } from "../domain/source.ts"
+import { shorten } from "../domain/text.ts"
+import { textResult } from "../domain/tool.ts"
+import { failed, type Fault, inputSchemaOf, type Link, type Output } from "./link.ts"
+
+const MOST_MATCHES = 200
+const MATCH_LENGTH = 300
+
+const path = Schema.optionalKey(
+  Schema.String.annotate({ description: "Relative to the folder, which is the default." }),
+)
+const At = Schema.Struct({ path })
+const Search = Schema.Struct({ text: Schema.NonEmptyString, path })
+
+const isInside = (folder: string, file: string) => relative(folder, file).split(sep)[0] !== ".."
+
+export const folderLink: (source: SourceOf<"folder">) => Effect.Effect<Link, Fault, Settings | FileSystem.FileSystem> =
+  Effect.fnUntraced(function* (source) {
+    const fs = yield* FileSystem.FileSystem
+    const { dataDir, limits } = yield* Settings
+    const gone = () => failed(`${source.path} is not a folder that Eyrie can read.`)
+    const check = fs.readDirectory(source.path).pipe(Effect.asVoid, Effect.mapError(gone))
+    const [root, eyries] = yield* Effect.all([fs.realPath(source.path), fs.realPath(dataDir), check]).pipe(
+      Effect.mapError(gone),
+    )
+
+    /** One answer for what is missing and what is outside, so that the outside cannot be probed. */
+    const locate = (given = ".") =>
+      fs.realPath(resolve(root, given)).pipe(
+        Effect.filterOrFail((real) => isInside(root, real) && !isInside(eyries, real)),
+        Effect.flatMap((real) => Effect.map(fs.stat(real), ({ type, size }) => ({ real, type, size: Number(size) }))),
+        Effect.mapError(() => ({ message: `There is no "${given}" inside this folder.` })),
+      )
+    type Entry = Effect.Success<ReturnType<typeof locate>>
+
+    const entriesOf = Effect.fnUntraced(function* (folder: Entry) {
+      const names = (yield* fs.readDirectory(folder.real)).toSorted()
+      const [entries] = yield* Effect.partition(names, (name) =>
+        Effect.map(locate(join(folder.real, name)), (entry) => ({ ...entry, name })),
+      )
+      return entries
+    })
+
+    const bytesOf = Effect.fnUntraced(function* ({ real, type, size }: Entry) {
+      if (type !== "File") return yield* Effect.fail({ message: "That is not a file." })
+      if (size > limits.attachmentBytes) {
+        return yield* Effect.fail({
+          message: `The file has ${size} bytes, and the limit is ${limits.attachmentBytes}.`,
+        })
+      }
+      return Buffer.from(yield* fs.readFile(real))
+    })
+
+    /** Leaves out links: what they lead to is found under its own name, and they may form a circle. */
+    const filesBelow = (entry: Entry): Stream.Stream<Entry> =>
+      entry.type === "Directory"
+        ? Stream.fromIterableEffect(entriesOf(entry)).pipe(
+            Stream.ignore,
+            Stream.filter(({ real, name }) => real === join(entry.real, name) && name !== ".git"),
+            Stream.flatMap(filesBelow),
+          )
+        : Stream.succeed(entry)
+
+    const list = Effect.fnUntraced(function* (input: typeof At.Type) {
+      const entries = yield* entriesOf(yield* locate(input.path))
+      const lines = entries.map(({ name, type, size }) =>
+        type === "Directory" ? `${name}/` : `${name} (${size} bytes)`,
+      )
+      return textResult(lines.join("\n") || "The folder is empty.")
+    })
+
+    const read = Effect.fnUntraced(function* (input: typeof At.Type) {
+      const bytes = yield* bytesOf(yield* locate(input.path))
+      if (isUtf8(bytes)) return textResult(new TextDecoder().decode(bytes))
+      return {
+        content: [{ type: "file", mimeType: "application/octet-stream", bytes }],
+        isError: false,
+      } satisfies Output
+    })
+
+    const search = Effect.fnUntraced(function* (input: typeof Search.Type) {
+      const wanted = input.text.toLowerCase()
+      const matchesIn = (file: Entry, bytes: Buffer) =>
+        (isUtf8(bytes) ? new TextDecoder().decode(bytes).split("\n") : []).flatMap((line, index) =>
+          line.toLowerCase().includes(wanted)
+            ? [`${relative(root, file.real)}:${index + 1}: ${shorten(line.trim(), MATCH_LENGTH)}`]
+            : [],
+        )
+      const matches = yield* filesBelow(yield* locate(input.path)).pipe(
+        Stream.flatMap((file) =>
+          Stream.ignore(Stream.fromIterableEffect(Effect.map(bytesOf(file), (bytes) => matchesIn(file, bytes)))),
+        ),
+        Stream.take(MOST_MATCHES + 1),
+        Stream.runCollect,
+      )
+      const more = matches.length > MOST_MATCHES ? ["There are more matches. Search a smaller part."] : []
+      return textResult([...matches.slice(0, MOST_MATCHES), ...more].join("\n") || "Nothing matches.")
+    })
+
+    const tool = <Input>(
+      name: string,
+      description: string,
+      input: Schema.Codec<Input>,
+      run: (input: Input) => Effect.Effect<Output, { readonly message: string }>,
+    ) => ({
+      offer: { name, description, inputSchema: inputSchemaOf(input), readOnlyHint: true },
+      run: (given: unknown) =>
+        Schema.decodeUnknownEffect(input)(given).pipe(
+          Effect.flatMap(run),
+          Effect.catch(({ message }) => Effect.succeed(textResult(message, true))),
+        ),
+    })
+    const tools = [
+      tool("list", "Lists the files and folders at a path.", At, list),
+      tool("read", "Reads one file.", At, read),
+      tool(
+        "search",
+        "Finds the lines that hold a text, in any letter case, in all files below a path.",
+        Search,
+        search,
+      ),
+    ]
+
+    return {
+      list: Effect.succeed(tools.map(({ offer }) => offer)),
+      check,
+      call: ({ tool: name, input }) =>
+        tools.find(({ offer }) => offer.name === name)?.run(input) ?? failed(`it has no tool "${name}".`),
+    }
+  })

@@ -1,0 +1,69 @@
+/** An open connection to a source. Each kind of source makes one, and the pool treats them all alike. */
+import { Data, type Effect, Schema } from "effect"
+import type { HostTool, ToolContent } from "../domain/tool.ts"
+
+/** The source itself is in trouble. A tool that merely reports an error is an `Output`. */
+export class Fault extends Data.TaggedError("Fault")<{
+  /** `forgotten`: the server no longer knows the connection, and refused the call without running it. */
+  readonly reason: "failed" | "needs_auth" | "forgotten"
+  readonly message: string
+}> {}
+
+export const failed = (message: string): Fault => new Fault({ reason: "failed", message })
+export const needsAuth = (message: string): Fault => new Fault({ reason: "needs_auth", message })
+
+/** A library's error in words, with its cause: `fetch` says no more than "fetch failed" by itself. */
+export const explain = (error: unknown): string =>
+  error instanceof Error
+    ? [error.message, error.cause instanceof Error ? explain(error.cause) : ""].filter(Boolean).join(": ")
+    : String(error)
+
+export const toFault = (error: unknown): Fault => (error instanceof Fault ? error : failed(explain(error)))
+
+export const SourceTool = Schema.Struct({
+  name: Schema.String,
+  description: Schema.String,
+  inputSchema: Schema.JsonObject,
+  /** What the source says of the tool. */
+  readOnlyHint: Schema.Boolean,
+})
+export type SourceTool = typeof SourceTool.Type
+
+export type Part = ToolContent | { readonly type: "file"; readonly mimeType: string; readonly bytes: Buffer }
+
+export interface Output {
+  readonly content: ReadonlyArray<Part>
+  readonly isError: boolean
+}
+
+export interface Progress {
+  readonly progress: number
+  readonly total?: number | undefined
+  readonly message?: string | undefined
+}
+
+export interface LinkCall {
+  readonly tool: string
+  readonly input: unknown
+  readonly onProgress: (progress: Progress) => Effect.Effect<void>
+}
+
+export interface Link {
+  readonly list: Effect.Effect<ReadonlyArray<SourceTool>, Fault>
+  /** Proves that the source works, where listing its tools does not. */
+  readonly check: Effect.Effect<void, Fault>
+  readonly call: (call: LinkCall) => Effect.Effect<Output, Fault>
+}
+
+/** What a link tells its owner. */
+export interface LinkOwner {
+  /** The link is of no more use. */
+  readonly broken: (fault: Fault) => Effect.Effect<void>
+  readonly toolsChanged: Effect.Effect<void>
+}
+
+export const DEFAULT_CALL_SECONDS = 120
+
+/** For the tools that Eyrie itself gives a source that is no MCP server. */
+export const inputSchemaOf = (input: Schema.Top): HostTool["inputSchema"] =>
+  Schema.decodeUnknownSync(Schema.JsonObject)(Schema.toJsonSchemaDocument(input).schema)

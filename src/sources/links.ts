@@ -1,0 +1,134 @@
+/** The open connections: started on first use, shared, stopped when idle, and started again with backoff. */
+import { Clock, Context, Duration, Effect, Layer, MutableHashMap, Option, RcMap } from "effect"
+import type { SqlClient } from "effect/sql"
+import type { Secrets } from "../connections/secrets.ts"
+import { Settings } from "../domain/settings.ts"
+import type { SourceDefinition } from "../domain/source.ts"
+import { connect, type Connection, type LinkServices } from "./connect.ts"
+import { failed, type Fault, type SourceTool } from "./link.ts"
+import { SignIns } from "./sign-ins.ts"
+import { SourceStore } from "./store.ts"
+
+/** A shorter backoff is waited out; during a longer one, calls fail at once. */
+const PATIENCE_MILLIS = 2000
+
+/** The first restart is immediate. */
+const backoffMillis = (failures: number) => (failures < 2 ? 0 : Math.min(500 * 2 ** (failures - 2), 30_000))
+
+/** A definition without a `revision` is not stored, and nothing is stored about it. */
+export interface Target {
+  readonly definition: SourceDefinition
+  readonly revision?: string
+}
+
+/** Equal keys share a connection. `sessionId` is set only for a source that has one for each session. */
+interface Key extends Target {
+  readonly sessionId: string | undefined
+}
+
+export type PoolServices = LinkServices | SqlClient.SqlClient | Secrets
+
+export class Links extends Context.Service<
+  Links,
+  {
+    readonly use: <A>(
+      target: Target,
+      sessionId: string | undefined,
+      work: (connection: Connection) => Effect.Effect<A, Fault>,
+    ) => Effect.Effect<A, Fault>
+    /** Lets the source's next use go ahead at once, however often it failed. */
+    readonly pardon: (name: string) => Effect.Effect<void>
+    /** Each connection ends as soon as its calls have. */
+    readonly close: (which: (key: Key) => boolean) => Effect.Effect<void>
+  }
+>()("eyrie/Links") {
+  static readonly layer: Layer.Layer<Links | SignIns | SourceStore, never, PoolServices> = Layer.effect(
+    Links,
+    Effect.gen(function* () {
+      const { idleTimeout } = yield* Settings
+      const store = yield* SourceStore
+      const signIns = yield* SignIns
+      const scope = yield* Effect.scope
+      const setbacks = MutableHashMap.empty<Key, { failures: number; until: number; fault: Fault }>()
+
+      const forgetSetbacks = (which: (key: Key) => boolean) =>
+        Effect.sync(() => {
+          for (const key of MutableHashMap.keys(setbacks)) if (which(key)) MutableHashMap.remove(setbacks, key)
+        })
+
+      const noteProblem = ({ definition, revision }: Key, { reason, message }: Fault) =>
+        revision === undefined || reason === "forgotten"
+          ? Effect.void
+          : Effect.ignore(store.saveProblem({ definition, revision }, { state: reason, error: message }))
+
+      const retire = Effect.fnUntraced(function* (key: Key, fault: Fault) {
+        if (fault.reason === "failed") {
+          const failures = 1 + (Option.getOrUndefined(MutableHashMap.get(setbacks, key))?.failures ?? 0)
+          const until = (yield* Clock.currentTimeMillis) + backoffMillis(failures)
+          MutableHashMap.set(setbacks, key, { failures, until, fault })
+        }
+        yield* noteProblem(key, fault)
+        // In a fiber of its own, for the caller may live in the scope that this closes.
+        yield* Effect.forkIn(RcMap.invalidate(open, key), scope, { startImmediately: true })
+      })
+
+      const start = Effect.fnUntraced(function* (key: Key) {
+        const { definition, revision } = key
+        const stored = revision === undefined ? undefined : { definition, revision }
+        let isRetired = false
+        const broken = (fault: Fault) =>
+          Effect.suspend(() => (isRetired ? Effect.void : ((isRetired = true), retire(key, fault))))
+        const connection = yield* connect(definition, {
+          broken,
+          signedIn: (refused) => (stored ? signIns.tokens(stored, refused) : Effect.succeed(null)),
+          listed: (tools: ReadonlyArray<SourceTool>) =>
+            stored ? Effect.ignore(store.saveTools(stored, tools), { log: "Warn" }) : Effect.void,
+        }).pipe(Effect.tapError(broken))
+        return { connection, broken }
+      })
+
+      const open: RcMap.RcMap<Key, Effect.Success<ReturnType<typeof start>>, Fault> = yield* RcMap.make({
+        lookup: start,
+        // A session's own server holds its state, so it stays. One that only listed its tools has no further use.
+        idleTimeToLive: ({ definition, sessionId }: Key) =>
+          definition.perSession ? (sessionId === undefined ? Duration.zero : Duration.infinity) : idleTimeout,
+      })
+
+      const awaitBackoff = Effect.fnUntraced(function* (key: Key) {
+        const setback = Option.getOrUndefined(MutableHashMap.get(setbacks, key))
+        const wait = (setback?.until ?? 0) - (yield* Clock.currentTimeMillis)
+        if (!setback || wait <= 0) return
+        const message = `it will be started again in ${Math.ceil(wait / 1000)} s. Its last failure: ${setback.fault.message}`
+        yield* wait > PATIENCE_MILLIS ? failed(message) : Effect.sleep(wait)
+      })
+
+      const attempt = Effect.fnUntraced(function* <A>(key: Key, work: (it: Connection) => Effect.Effect<A, Fault>) {
+        yield* awaitBackoff(key)
+        const { connection, broken } = yield* RcMap.get(open, key)
+        const result = yield* Effect.tapError(work(connection), (fault) =>
+          fault.reason === "forgotten" ? broken(fault) : noteProblem(key, fault),
+        )
+        MutableHashMap.remove(setbacks, key)
+        return result
+      }, Effect.scoped)
+
+      return {
+        use: ({ definition, revision }, sessionId, work) => {
+          const key = {
+            definition,
+            ...(revision && { revision }),
+            sessionId: definition.perSession ? sessionId : undefined,
+          }
+          // The only retry: the server said that it did not run the call.
+          return Effect.retry(attempt(key, work), { times: 1, while: ({ reason }) => reason === "forgotten" })
+        },
+        pardon: (name) => forgetSetbacks(({ definition }) => definition.name === name),
+        close: Effect.fnUntraced(function* (which) {
+          yield* forgetSetbacks(which)
+          const keys = [...(yield* RcMap.keys(open))].filter(which)
+          yield* Effect.forEach(keys, (key) => RcMap.invalidate(open, key), { concurrency: "unbounded", discard: true })
+        }),
+      }
+    }),
+  ).pipe(Layer.provideMerge(SignIns.layer), Layer.provideMerge(SourceStore.layer))
+}

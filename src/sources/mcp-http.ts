@@ -1,0 +1,41 @@
+/** The wire to an MCP server over streamable HTTP, or over the SSE transport that came before it. */
+import type { FetchLike } from "@modelcontextprotocol/client"
+import { Deferred, Effect, FiberSet, Latch, type Scope } from "effect"
+import type { SourceOf } from "../domain/source.ts"
+import type { Send } from "./http.ts"
+import { failed, Fault } from "./link.ts"
+import type { Wire } from "./mcp.ts"
+import { loadSdk } from "./sdk.ts"
+
+export const httpWire: (
+  source: SourceOf<"mcp-http" | "mcp-sse">,
+  send: Send,
+) => Effect.Effect<Wire, never, Scope.Scope> = Effect.fnUntraced(function* ({ kind, url }, send) {
+  const sdk = yield* loadSdk
+  const run = yield* FiberSet.makeRuntimePromise()
+  const lost = yield* Deferred.make<never, Fault>()
+  const doubt = yield* Latch.make()
+  const fetch: FetchLike = (target, init = {}) => run(send(target, init))
+  const transport =
+    kind === "mcp-http"
+      ? new sdk.StreamableHTTPClientTransport(new URL(url), { fetch })
+      : new sdk.SSEClientTransport(new URL(url), { fetch })
+
+  // The library never reports that an HTTP server has died. All there is to go by is a stream or a request that broke.
+  transport.onerror = (error) => {
+    const wasAnswered = error instanceof sdk.SdkHttpError || (error instanceof Fault && error.reason === "needs_auth")
+    if (error instanceof sdk.SseError) Deferred.doneUnsafe(lost, failed(`its event stream broke (${error.message}).`))
+    else if (!wasAnswered) doubt.openUnsafe()
+  }
+
+  return {
+    transport,
+    lost: Deferred.await(lost),
+    doubt: Effect.andThen(doubt.await, Effect.asVoid(doubt.close)),
+    rubbish: Effect.never,
+    leave: Effect.tryPromise(async () => "terminateSession" in transport && transport.terminateSession()).pipe(
+      Effect.timeout("1 second"),
+      Effect.ignore,
+    ),
+  }
+})

@@ -1,0 +1,75 @@
+/** The wire to an MCP server that is a child process. The library's own would inherit `process.env` and leave orphans. */
+import type { Transport } from "@modelcontextprotocol/client"
+import { Effect, Predicate, PubSub, Result, type Scope, Stream } from "effect"
+import { agentEnvironment } from "../connections/environment.ts"
+import { Settings } from "../domain/settings.ts"
+import type { SourceOf } from "../domain/source.ts"
+import { shorten } from "../domain/text.ts"
+import { makeSplitter, type TextLine } from "../runner/lines.ts"
+import { type ProcessServices, startProcess } from "../runner/process.ts"
+import type { Censor } from "./credentials.ts"
+import { failed, type Fault } from "./link.ts"
+import type { Wire } from "./mcp.ts"
+import { loadSdk } from "./sdk.ts"
+
+const QUOTED_LINE = 200
+const QUOTED_STDERR = 1500
+
+export const stdioWire: (
+  source: SourceOf<"mcp-stdio">,
+  censor: Censor,
+) => Effect.Effect<Wire, Fault, Settings | ProcessServices | Scope.Scope> = Effect.fnUntraced(
+  function* (source, censor) {
+    const settings = yield* Settings
+    const { command, args = [], env = {}, cwd = settings.home } = source
+    const whyNot: Record<string, string> = {
+      cwd_not_found: `its folder ${cwd} does not exist.`,
+      executable_not_found: `its command "${command}" was not found. Install it, or give its full path.`,
+    }
+    const child = yield* startProcess({
+      executable: command,
+      args,
+      cwd,
+      env: agentEnvironment(settings.env, { env, passEnv: [] }),
+    }).pipe(Effect.mapError(({ code }) => failed(whyNot[code] ?? `its command "${command}" cannot be run.`)))
+    const sdk = yield* loadSdk
+
+    const transport: Transport = {
+      start: async () => {},
+      send: async (message) => child.write(message),
+      close: async () => transport.onclose?.(),
+    }
+
+    const rubbish = yield* PubSub.sliding<string>(1)
+    const quote = (line: string) => shorten(censor.text(line.trim()), QUOTED_LINE)
+    const receive = (line: TextLine): Effect.Effect<unknown, Fault> => {
+      if (!Predicate.isString(line)) return failed(`it sent a message of more than ${settings.limits.lineBytes} bytes.`)
+      if (line.trim() === "") return Effect.void
+      const message = Result.try(() => sdk.deserializeMessage(line))
+      if (Result.isSuccess(message)) return Effect.sync(() => transport.onmessage?.(message.success))
+      const isMeantAsMessage = line.startsWith("{") && line.includes('"jsonrpc"')
+      return isMeantAsMessage
+        ? failed(`it sent a broken message: ${quote(line)}`)
+        : PubSub.publish(rubbish, quote(line))
+    }
+
+    const exited = Effect.flatMap(child.ending, ({ code }) => {
+      const stderr = censor.text(child.stderrTail()).trim().slice(-QUOTED_STDERR).toWellFormed()
+      const how = code === "process_killed" ? "was killed" : "exited"
+      return failed(`its server ${how}.${stderr && ` It last wrote: ${stderr}`}`)
+    })
+
+    return {
+      transport,
+      lost: child.stdout.pipe(
+        Stream.map(makeSplitter(settings.limits.lineBytes)),
+        Stream.flattenIterable,
+        Stream.runForEach(receive),
+        Effect.andThen(exited),
+      ),
+      doubt: Effect.never,
+      rubbish: Effect.scoped(Effect.flatMap(PubSub.subscribe(rubbish), PubSub.take)),
+      leave: Effect.void,
+    }
+  },
+)

@@ -1,0 +1,166 @@
+/** The service with which people manage sources. Secrets go in, and never come back out. */
+import { Context, Effect, Equal, Layer, Record, Result, Struct } from "effect"
+import { Conflict, InvalidRequest, notFound, type RequestError } from "../domain/errors.ts"
+import { Settings } from "../domain/settings.ts"
+import {
+  type ImportRequest,
+  type ImportResult,
+  type SignIn,
+  type SignInCallback,
+  type Source,
+  type SourceCredential,
+  type SourceDefinition,
+  sourceOptions,
+} from "../domain/source.ts"
+import { readConfig } from "./config-file.ts"
+import { credentialNames, masked, withCredential } from "./credentials.ts"
+import { checkDefinition, decodeDefinition } from "./definition.ts"
+import { Links, type PoolServices } from "./links.ts"
+import { SignIns } from "./sign-ins.ts"
+import { viewOf } from "./status.ts"
+import { SourceStore } from "./store.ts"
+
+type Reply<A> = Effect.Effect<A, RequestError>
+
+const optionNames = Struct.keys(sourceOptions)
+
+/** How a source is reached: its definition without the options. */
+const accessOf = (definition: SourceDefinition): SourceDefinition => {
+  const access = { ...definition }
+  for (const option of optionNames) delete access[option]
+  return access
+}
+
+export class Sources extends Context.Service<
+  Sources,
+  {
+    /** Starts nothing: a server starts on its first use. */
+    readonly add: (definition: SourceDefinition) => Reply<Source>
+    readonly list: Reply<ReadonlyArray<Source>>
+    readonly get: (name: string) => Reply<Source>
+    /** What `get` gave may come back with other options: its secrets and its sign-in then stay. */
+    readonly replace: (name: string, definition: SourceDefinition) => Reply<Source>
+    readonly remove: (name: string) => Reply<void>
+    /** Reaches the source now. The outcome is in its `state` and `error`. */
+    readonly test: (name: string) => Reply<Source>
+    /** A server that cannot be imported is skipped with its reason, and does not stop the others. */
+    readonly import: (request: ImportRequest) => Reply<ImportResult>
+    readonly names: Reply<ReadonlyArray<string>>
+    /** The names that a new session gets. */
+    readonly defaults: Reply<ReadonlyArray<string>>
+    readonly setCredential: (name: string, values: SourceCredential) => Reply<Source>
+    /** `origin` is where the person's browser reaches this daemon, such as `http://127.0.0.1:7477`. */
+    readonly startSignIn: (name: string, origin: string) => Reply<SignIn>
+    readonly finishSignIn: (callback: SignInCallback) => Reply<Source>
+  }
+>()("eyrie/Sources") {
+  static readonly layer: Layer.Layer<Sources, never, PoolServices> = Layer.effect(
+    Sources,
+    Effect.gen(function* () {
+      const settings = yield* Settings
+      const store = yield* SourceStore
+      const links = yield* Links
+      const signIns = yield* SignIns
+
+      const get = (name: string) => Effect.map(store.get(name), viewOf)
+      const disconnect = (name: string) =>
+        links.close(({ definition, revision }) => definition.name === name && revision !== undefined)
+
+      const add = Effect.fnUntraced(function* (given: SourceDefinition) {
+        const definition = yield* checkDefinition(yield* decodeDefinition(given), settings.home)
+        if (yield* store.insert(definition)) return yield* get(definition.name)
+        return yield* new Conflict({
+          code: "source_exists",
+          message: `There is a source "${definition.name}" already.`,
+        })
+      })
+
+      const replace = Effect.fnUntraced(function* (name: string, request: SourceDefinition) {
+        const given = yield* decodeDefinition(request)
+        if (given.name !== name) {
+          const message = `A source cannot be renamed. Add "${given.name}", and remove "${name}".`
+          return yield* new InvalidRequest({ code: "source_renamed", message })
+        }
+        const { definition: before } = yield* store.get(name)
+        const isReachedAsBefore = [before, masked(before)].some((it) => Equal.equals(accessOf(it), accessOf(given)))
+        const merged = isReachedAsBefore ? { ...accessOf(before), ...Struct.pick(given, optionNames) } : given
+        yield* store.replace(yield* checkDefinition(merged, settings.home), isReachedAsBefore ? "as-before" : "anew")
+        yield* disconnect(name)
+        return yield* get(name)
+      })
+
+      const remove = Effect.fnUntraced(function* (name: string) {
+        yield* (yield* store.remove(name)) ? disconnect(name) : notFound("source", name)
+      })
+
+      const test = Effect.fnUntraced(function* (name: string) {
+        const source = yield* store.get(name)
+        yield* links.pardon(name)
+        const outcome = yield* Effect.result(links.use(source, undefined, (connection) => connection.test))
+        if (Result.isSuccess(outcome)) yield* store.saveProblem(source, null)
+        return yield* get(name)
+      })
+
+      const importAll = Effect.fnUntraced(function* (request: ImportRequest) {
+        const env = Record.filter({ ...settings.env, ...request.env }, (_, name) => !name.startsWith("EYRIE_"))
+        const found = yield* Effect.fromResult(
+          readConfig(request.text, { folder: request.folder ?? settings.home, env }),
+        )
+        const imported: Array<Source> = []
+        const skipped: Array<ImportResult["skipped"][number]> = []
+        for (const { name, definition } of found) {
+          if (Result.isFailure(definition)) {
+            skipped.push({ name, reason: definition.failure })
+            continue
+          }
+          const wanted = { ...definition.success, ...Struct.pick(request, ["default"]) }
+          yield* add(wanted).pipe(
+            Effect.catchTag("Conflict", (taken) => (request.replace ? replace(name, wanted) : Effect.fail(taken))),
+            Effect.map((source) => imported.push(source)),
+            Effect.catchTag(["Conflict", "InvalidRequest"], ({ message }) =>
+              Effect.sync(() => skipped.push({ name, reason: message })),
+            ),
+          )
+        }
+        return { imported, skipped }
+      })
+
+      const setCredential = Effect.fnUntraced(function* (name: string, values: SourceCredential) {
+        const { definition } = yield* store.get(name)
+        const known = credentialNames(definition)
+        if (Record.isEmptyReadonlyRecord(values) || !Object.keys(values).every((field) => known.includes(field))) {
+          const message = `The secrets of source "${name}" are: ${known.join(", ") || "none"}.`
+          return yield* new InvalidRequest({ code: "unknown_credential", message })
+        }
+        // A pasted secret often brings a newline along.
+        return yield* replace(
+          name,
+          withCredential(
+            definition,
+            Record.map(values, (value) => value.trim()),
+          ),
+        )
+      })
+
+      const startSignIn = Effect.fnUntraced(function* (name: string, origin: string) {
+        return { url: yield* signIns.start(yield* store.get(name), origin) }
+      })
+
+      return {
+        add,
+        list: Effect.flatMap(store.names, (names) => Effect.forEach(names, get)),
+        get,
+        replace,
+        remove,
+        test,
+        import: importAll,
+        names: store.names,
+        defaults: store.defaults,
+        setCredential,
+        startSignIn,
+        // The test lists the tools, which sessions that have the source switched on then hear of.
+        finishSignIn: (callback) => Effect.flatMap(signIns.finish(callback), test),
+      }
+    }),
+  ).pipe(Layer.provide(Links.layer))
+}
