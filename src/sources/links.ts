@@ -5,7 +5,7 @@ import type { Secrets } from "../connections/secrets.ts"
 import { Settings } from "../domain/settings.ts"
 import type { SourceDefinition } from "../domain/source.ts"
 import { connect, type Connection, type LinkServices } from "./connect.ts"
-import { failed, type Fault, type SourceTool } from "./link.ts"
+import { failed, type Fault, type LinkOwner } from "./link.ts"
 import { SignIns } from "./sign-ins.ts"
 import { SourceStore } from "./store.ts"
 
@@ -24,6 +24,10 @@ export interface Target {
 /** Equal keys share a connection. `sessionId` is set only for a source that has one for each session. */
 interface Key extends Target {
   readonly sessionId: string | undefined
+}
+
+interface Open extends Pick<LinkOwner, "broken"> {
+  readonly connection: Connection
 }
 
 export type PoolServices = LinkServices | SqlClient.SqlClient | Secrets
@@ -77,17 +81,20 @@ export class Links extends Context.Service<
         const stored = revision === undefined ? undefined : { definition, revision }
         let isRetired = false
         const broken = (fault: Fault) =>
-          Effect.suspend(() => (isRetired ? Effect.void : ((isRetired = true), retire(key, fault))))
+          Effect.suspend(() => {
+            if (isRetired) return Effect.void
+            isRetired = true
+            return retire(key, fault)
+          })
         const connection = yield* connect(definition, {
           broken,
           signedIn: (refused) => (stored ? signIns.tokens(stored, refused) : Effect.succeed(null)),
-          listed: (tools: ReadonlyArray<SourceTool>) =>
-            stored ? Effect.ignore(store.saveTools(stored, tools), { log: "Warn" }) : Effect.void,
+          listed: (tools) => (stored ? Effect.ignore(store.saveTools(stored, tools), { log: "Warn" }) : Effect.void),
         }).pipe(Effect.tapError(broken))
         return { connection, broken }
       })
 
-      const open: RcMap.RcMap<Key, Effect.Success<ReturnType<typeof start>>, Fault> = yield* RcMap.make({
+      const open: RcMap.RcMap<Key, Open, Fault> = yield* RcMap.make({
         lookup: start,
         // A session's own server holds its state, so it stays. One that only listed its tools has no further use.
         idleTimeToLive: ({ definition, sessionId }: Key) =>

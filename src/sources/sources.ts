@@ -106,22 +106,17 @@ export class Sources extends Context.Service<
         const found = yield* Effect.fromResult(
           readConfig(request.text, { folder: request.folder ?? settings.home, env }),
         )
-        const imported: Array<Source> = []
-        const skipped: Array<ImportResult["skipped"][number]> = []
-        for (const { name, definition } of found) {
-          if (Result.isFailure(definition)) {
-            skipped.push({ name, reason: definition.failure })
-            continue
-          }
-          const wanted = { ...definition.success, ...Struct.pick(request, ["default"]) }
-          yield* add(wanted).pipe(
-            Effect.catchTag("Conflict", (taken) => (request.replace ? replace(name, wanted) : Effect.fail(taken))),
-            Effect.map((source) => imported.push(source)),
-            Effect.catchTag(["Conflict", "InvalidRequest"], ({ message }) =>
-              Effect.sync(() => skipped.push({ name, reason: message })),
+        const taken = new Set(request.replace ? yield* store.names : [])
+        const put = (definition: SourceDefinition): Reply<Source> =>
+          taken.has(definition.name) ? replace(definition.name, definition) : add(definition)
+        const [imported, skipped] = yield* Effect.partition(found, ({ name, definition }) =>
+          Effect.fromResult(definition).pipe(
+            Effect.flatMap((it) =>
+              Effect.mapError(put({ ...it, ...Struct.pick(request, ["default"]) }), Struct.get("message")),
             ),
-          )
-        }
+            Effect.mapError((reason) => ({ name, reason })),
+          ),
+        )
         return { imported, skipped }
       })
 
