@@ -1,6 +1,14 @@
 import { fileURLToPath } from "node:url"
 import { defineConfig } from "vitest/config"
 
+// Vitest's report of a failed test calls `Map.groupBy`, which Node 20 lacks.
+const groupBy = <Item>(items: Iterable<Item>, keyOf: (item: Item) => unknown) => {
+  const groups = new Map<unknown, Array<Item>>()
+  for (const item of items) groups.set(keyOf(item), [...(groups.get(keyOf(item)) ?? []), item])
+  return groups
+}
+if (!("groupBy" in Map)) Object.assign(Map, { groupBy })
+
 export default defineConfig({
   resolve: { alias: { "node:sqlite": fileURLToPath(new URL("src/store/node-sqlite.ts", import.meta.url)) } },
   test: {

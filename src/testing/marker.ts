@@ -25,4 +25,4 @@ export const typedText = (blocks: ReadonlyArray<string>): string =>
   blocks.findLast((text) => !isContext(text)) ?? blocks.at(-1) ?? ""
 
 /** The answer to a prompt that has no script. */
-export const echo = (prompt: string): string => `ok: ${prompt.slice(0, 40).replace(/\p{Surrogate}$/u, "")}`
+export const echo = (prompt: string): string => `ok: ${prompt.slice(0, 40).toWellFormed()}`
