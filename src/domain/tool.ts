@@ -10,7 +10,13 @@ export type Edit =
 
 /** What a call would do. Paths are as the agent wrote them. */
 export type ToolAction =
-  | { readonly kind: "read"; readonly paths: ReadonlyArray<string>; readonly depth: "file" | "names" | "contents" }
+  | {
+      readonly kind: "read"
+      readonly paths: ReadonlyArray<string>
+      readonly depth: "file" | "names" | "contents"
+      /** For a search: only the files that match these. */
+      readonly globs?: ReadonlyArray<string>
+    }
   | { readonly kind: "write"; readonly paths: ReadonlyArray<string>; readonly edits: ReadonlyArray<Edit> }
   | { readonly kind: "shell"; readonly command: string }
   /** Without a `url`, a web search. */

@@ -18,7 +18,9 @@ export interface AgentProcess {
   readonly write: (line: unknown) => void
   /** Ends when the process is of no more use, even if something that it started holds the pipe open. */
   readonly stdout: Stream.Stream<Uint8Array>
-  /** Once stdout has ended: how the process went. */
+  /** Once stdout has ended: how the process went, or `undefined` if it only closed its pipes. */
+  readonly exit: Effect.Effect<ChildProcessSpawner.ExitStatus | undefined>
+  /** The same, as the failure of a run. */
   readonly ending: Effect.Effect<Failure>
   readonly stderrTail: () => string
 }
@@ -99,16 +101,19 @@ export const startProcess: (
 
     const useless = Effect.raceFirst(Effect.andThen(exit, Effect.uninterruptible(killFamily)), Fiber.await(writer))
 
+    const lastWord = Effect.raceFirst(
+      Effect.andThen(Fiber.await(stderr), exit),
+      Effect.as(Effect.sleep(SETTLING_TIME), undefined),
+    )
+
     return {
       write: (line) => void Queue.offerUnsafe(stdin, Buffer.from(`${JSON.stringify(line)}\n`)),
       stdout: child.stdout.pipe(
         Stream.ignore,
         Stream.interruptWhen(Effect.andThen(useless, Effect.sleep(SETTLING_TIME))),
       ),
-      ending: Effect.raceFirst(
-        Effect.andThen(Fiber.await(stderr), exit),
-        Effect.as(Effect.sleep(SETTLING_TIME), undefined),
-      ).pipe(Effect.map(describeExit)),
+      exit: lastWord,
+      ending: Effect.map(lastWord, describeExit),
       stderrTail: () => tailText(tail),
     }
   },

@@ -135,6 +135,11 @@ const make = Effect.gen(function* () {
     get,
     list,
     withKey: (key: string) => Effect.map(rows(sql`key = ${key}`), ([row]) => row?.session),
+    isWorktreeUsed: (path: string) =>
+      Effect.map(
+        rows(sql`substr(session ->> '$.cwd' || '/', 1, length(${path}) + 1) = ${`${path}/`}`),
+        (found) => found.length > 0,
+      ),
     /** Fails if the session's key is taken. */
     insert: ({ session, hidden }: Omit<SessionRecord, "work">): Write => sql`
       INSERT INTO sessions (id, key, parent_id, session, hidden)
