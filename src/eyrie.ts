@@ -1,0 +1,66 @@
+/** Wires the services together. Each group stands on those before it. */
+import { NodeServices } from "@effect/platform-node"
+import { Layer } from "effect"
+import { Connections } from "./connections/connections.ts"
+import { Secrets } from "./connections/secrets.ts"
+import type { InvalidRequest, StoreError } from "./domain/errors.ts"
+import type { Settings } from "./domain/settings.ts"
+import { Grants } from "./policy/grants.ts"
+import { Policy } from "./policy/policy.ts"
+import { Prompts } from "./prompt/prompts.ts"
+import { Skills } from "./prompt/skills.ts"
+import { Providers } from "./providers/registry.ts"
+import { Reaper } from "./runner/reaper.ts"
+import { Actors } from "./sessions/actors.ts"
+import { Recovery, SessionsLayer } from "./sessions/layer.ts"
+import { Peers } from "./sessions/peers.ts"
+import { Slots } from "./sessions/slots.ts"
+import { settingsLayer, type SettingsOptions } from "./settings.ts"
+import { Pool } from "./sources/pool.ts"
+import { Sources } from "./sources/sources.ts"
+import { Blobs } from "./store/blobs.ts"
+import { SqliteDatabase } from "./store/database.ts"
+import { Feed } from "./store/feed.ts"
+import { Log } from "./store/log.ts"
+import { Owners } from "./store/owners.ts"
+import { Readers } from "./store/readers.ts"
+import { Records } from "./store/records.ts"
+import { Toolbox } from "./tools/toolbox.ts"
+import { Changes } from "./workspace/changes.ts"
+import { Worktrees } from "./workspace/worktrees.ts"
+
+export interface EyrieOptions extends SettingsOptions {
+  /** Whether to take up, at the start, the sessions that an earlier Eyrie left unfinished. Default: yes. */
+  readonly recover?: boolean | undefined
+}
+
+const Store = Layer.mergeAll(Log.layer, Feed.layer, Records.layer).pipe(
+  Layer.provideMerge(Layer.mergeAll(Readers.layer, Owners.layer, Blobs.layer, Secrets.layer)),
+  Layer.provideMerge(SqliteDatabase),
+)
+
+const Features = Layer.mergeAll(Prompts.layer, Toolbox.layer).pipe(
+  Layer.provideMerge(Layer.mergeAll(Pool.layer, Sources.layer, Skills.layer)),
+  Layer.provideMerge(Layer.mergeAll(Policy.layer, Providers.layer, Connections.layer, Changes.layer, Worktrees.layer)),
+  Layer.provideMerge(Layer.mergeAll(Grants.layer, Reaper.layer)),
+)
+
+const Services = SessionsLayer.pipe(
+  Layer.provideMerge(Actors.layer),
+  Layer.provideMerge(Layer.mergeAll(Slots.layer, Peers.layer)),
+  Layer.provideMerge(Features),
+  Layer.provideMerge(Store),
+)
+
+export type EyrieServices = Layer.Success<typeof Services> | Settings | NodeServices.NodeServices
+
+export const Eyrie = {
+  layer: (options: EyrieOptions = {}): Layer.Layer<EyrieServices, InvalidRequest | StoreError> =>
+    (options.recover === false ? Layer.empty : Recovery).pipe(
+      Layer.provideMerge(Services),
+      Layer.provideMerge(settingsLayer(options)),
+      // Two Eyries in one program must not share a store.
+      Layer.fresh,
+      Layer.provideMerge(NodeServices.layer),
+    ),
+}

@@ -1,0 +1,117 @@
+/**
+ * A live session: one fiber and one mailbox, holding the session machine's state and the runner's. Commands, the agent's
+ * output and its exit are all work in that mailbox. This file only puts the parts together.
+ */
+import { Deferred, Effect, type Scope, Stream } from "effect"
+import { AgentError, type RequestError, type StoreError } from "../../domain/errors.ts"
+import type { AgentOffer } from "../../domain/provider.ts"
+import type { AgentEventSink } from "../../runner/contract.ts"
+import { makeMailbox } from "../../runner/mailbox.ts"
+import type { Log } from "../../store/log.ts"
+import { Records } from "../../store/records.ts"
+import { Toolbox } from "../../tools/toolbox.ts"
+import { Message } from "../work.ts"
+import { type AgentServices, makeAgent } from "./agent.ts"
+import { makeApprovals } from "./approvals.ts"
+import { type Commands, type CommandServices, makeCommands } from "./commands.ts"
+import type { Core } from "./core.ts"
+import { type GateServices, makeGate } from "./gate.ts"
+import { makeHost } from "./host.ts"
+import { makeInterpreter } from "./interpreter.ts"
+import { openJournal } from "./journal.ts"
+import type { PrepareServices } from "./prepare.ts"
+import { recover } from "./recover.ts"
+import { makeRest } from "./rest.ts"
+import { makeSink, type SinkServices } from "./sink.ts"
+
+export type ActorServices = Log | AgentServices | GateServices | SinkServices | PrepareServices | CommandServices
+
+export interface Lifecycle {
+  /** Called after each piece of work. An actor that is not needed can be ended, for the store holds all that it knows. */
+  readonly needed: (isNeeded: boolean) => void
+  /** Its memory and the store no longer agree. It must be ended, and a new one started from the store. */
+  readonly broken: Effect.Effect<void>
+}
+
+export const startActor: (
+  sessionId: string,
+  lifecycle: Lifecycle,
+) => Effect.Effect<Commands, RequestError, ActorServices | Scope.Scope> = Effect.fnUntraced(
+  function* (sessionId, lifecycle) {
+    const records = yield* Records
+    const toolbox = yield* Toolbox
+    const scope = yield* Effect.scope
+    const lease = yield* Effect.acquireRelease(records.claim(sessionId), (held) =>
+      Effect.andThen(toolbox.release(sessionId), Effect.ignore(records.release(held))),
+    )
+    const journal = yield* openJournal(lease, lifecycle.broken)
+    const mailbox = yield* makeMailbox
+    const agent = yield* makeAgent(journal, () => ({ mailbox, host, sink: runnerSink }))
+
+    const commit = Effect.flatMap(agent.state, (ofRunner) => {
+      const { session, work } = journal
+      const isStopping = work.phase._tag === "Working" && work.phase.stopping !== undefined
+      const state = work.phase._tag !== "Working" ? ofRunner : isStopping ? "interrupting" : "running"
+      const [queuedInputs, pendingApprovals] = [work.queue.length, work.approvals.length]
+      if (
+        state !== session.state ||
+        queuedInputs !== session.queuedInputs ||
+        pendingApprovals !== session.pendingApprovals
+      ) {
+        journal.session = { ...session, state, queuedInputs, pendingApprovals }
+      }
+      return journal.commit
+    })
+
+    const settled = <A, E>(work: Effect.Effect<A, E>): Effect.Effect<A, E | StoreError> =>
+      work.pipe(
+        Effect.tapDefect((defect) =>
+          Effect.andThen(Effect.logError("A session's actor failed", defect), lifecycle.broken),
+        ),
+        Effect.tap(() => commit),
+        Effect.onExit(() => Effect.map(rest, lifecycle.needed)),
+      )
+
+    const core: Core = {
+      journal,
+      mailbox,
+      agent,
+      commit,
+      dispatch: (message) => interpreter.dispatch(message),
+      act: (work) => mailbox.call(settled(work)),
+      post: (work) => mailbox.post(Effect.ignore(settled(work))),
+      fork: (work) => Effect.asVoid(Effect.forkIn(work, scope)),
+    }
+
+    let offered = Deferred.makeUnsafe<AgentOffer, AgentError>()
+    const approvals = makeApprovals(core)
+    const gate = yield* makeGate(core, approvals)
+    const host = yield* makeHost(core, gate)
+    const sink = yield* makeSink(core, gate, approvals, {
+      ready: (offer) => Deferred.succeed(offered, offer),
+      stopped: (error = { kind: "runtime", code: "agent_stopped", message: "The agent was stopped." }) => {
+        const unanswered = offered
+        offered = Deferred.makeUnsafe()
+        const isRestarting = journal.work.phase._tag === "Working"
+        return Effect.andThen(
+          Deferred.fail(unanswered, new AgentError(error)),
+          isRestarting ? Effect.void : agent.giveUpSlot,
+        )
+      },
+    })
+    const runnerSink: AgentEventSink = {
+      emit: (events) =>
+        settled(Effect.tapError(Effect.forEach(events, sink.take, { discard: true }), () => lifecycle.broken)),
+    }
+    const interpreter = yield* makeInterpreter(core, { approvals, gate, sink })
+    const rest = yield* makeRest(core, gate)
+
+    yield* Stream.runForEach(toolbox.changes, (server) => agent.use((runner) => runner.refreshTools(server))).pipe(
+      Effect.forkScoped,
+    )
+    yield* core.act(Effect.provideContext(recover(core, sink), yield* Effect.context<ActorServices>()))
+    // A turn that is under way when the actor ends is left for the next start to take up.
+    yield* Effect.addFinalizer(() => Effect.ignore(core.act(core.dispatch(Message.Close({ why: "restart" })))))
+    return yield* makeCommands(core, { gate, interpreter, offered: () => offered })
+  },
+)

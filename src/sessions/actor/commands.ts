@@ -1,0 +1,188 @@
+/** What can be asked of a session's actor. Arguments and results are plain data, so that a command can cross a network. */
+import { Deferred, Effect, Fiber } from "effect"
+import type { Answer } from "../../domain/approval.ts"
+import { captureServices } from "../../domain/capture.ts"
+import { AgentError, Conflict, notFound, type RequestError, TooMany } from "../../domain/errors.ts"
+import type { Input } from "../../domain/input.ts"
+import type { AgentOffer } from "../../domain/provider.ts"
+import type { Session, SessionPatch } from "../../domain/session.ts"
+import { Settings } from "../../domain/settings.ts"
+import { addUsage } from "../../domain/usage-sums.ts"
+import type { Usage } from "../../domain/usage.ts"
+import { Records } from "../../store/records.ts"
+import { budgetQuestion } from "../budgets.ts"
+import { revise, type ReviseServices } from "../revise.ts"
+import type { Receipt } from "../sessions.ts"
+import { Message } from "../work.ts"
+import { answerApproval, type ApprovalServices } from "./approvals.ts"
+import type { Core } from "./core.ts"
+import type { Gate } from "./gate.ts"
+import type { Interpreter } from "./interpreter.ts"
+
+type Reply<A = void> = Effect.Effect<A, RequestError>
+
+export interface Submission {
+  readonly input: Input
+  /** To switch on first. */
+  readonly sources: ReadonlyArray<string>
+  readonly idempotencyKey?: string | undefined
+}
+
+export interface Commands {
+  /** Does nothing. Starting the actor is what takes up a session's unfinished work. */
+  readonly wake: () => Reply
+  /** Starts the process ahead of the first turn, if a slot is free. */
+  readonly warm: () => Reply
+  readonly submit: (submission: Submission) => Reply<Receipt>
+  readonly withdraw: (inputId: string) => Reply
+  readonly interrupt: () => Reply
+  readonly answer: (approvalId: string, answer: Answer) => Reply
+  readonly update: (patch: SessionPatch) => Reply<Session>
+  /** Counts the cost of a side completion, and takes its title if the session still has none. */
+  readonly charge: (usage: Usage, title?: string) => Reply
+  readonly stopTask: (taskId: string) => Reply
+  readonly offer: () => Reply<AgentOffer>
+  /** Ends the process and deletes the session's rows. */
+  readonly remove: () => Reply
+}
+
+export type CommandServices = ReviseServices | ApprovalServices
+
+export interface CommandParts {
+  readonly gate: Gate
+  readonly interpreter: Interpreter
+  /** What the live process offers, once it has said so. */
+  readonly offered: () => Deferred.Deferred<AgentOffer, AgentError>
+}
+
+export const makeCommands = Effect.fnUntraced(function* (
+  core: Core,
+  { gate, interpreter, offered }: CommandParts,
+): Effect.fn.Return<Commands, never, CommandServices> {
+  const { journal, agent, act, dispatch } = core
+  const withServices = yield* captureServices<CommandServices>()
+  const records = yield* Records
+  const { limits } = yield* Settings
+  const { id } = journal.session
+
+  const command = <A>(work: Effect.Effect<A, RequestError, CommandServices>): Reply<A> =>
+    act(Effect.suspend(() => (journal.work.closing ? notFound("session", id) : withServices(work))))
+
+  const announce = Effect.sync(() => {
+    journal.add({ type: "session.updated", session: { ...journal.session, lastSeq: journal.lastSeq() + 1 } })
+  })
+
+  const handOver = Effect.gen(function* () {
+    if (journal.work.phase._tag === "Working") {
+      yield* new Conflict({
+        code: "run_active",
+        message: "The provider can change only between turns. Wait, or interrupt.",
+      })
+    }
+    yield* agent.use((runner) => runner.forget)
+  })
+
+  const update = Effect.fnUntraced(function* (patch: SessionPatch) {
+    const changesProvider = patch.provider !== undefined && patch.provider !== journal.session.provider
+    // These mean nothing to another provider.
+    const reset = changesProvider ? { model: null, connection: null, tools: null, providerOptions: {} } : {}
+    const { session, hidden } = yield* revise(journal, { ...reset, ...patch })
+    if (changesProvider) yield* handOver
+    const { handle: _ofOldProvider, ...withoutHandle } = hidden
+    journal.session = session
+    journal.hidden = changesProvider ? { ...withoutHandle, needsSeed: true } : hidden
+    agent.settingsChanged()
+    journal.promise()
+    yield* announce
+    yield* dispatch(Message.Reconsider())
+    const budget = journal.work.approvals.find(({ kind }) => kind === "budget")
+    if (budget && !(yield* budgetQuestion(session))) {
+      yield* dispatch(Message.Answered({ approvalId: budget.approvalId, answer: { decision: "allow" } }))
+    }
+  })
+
+  const submit = Effect.fnUntraced(function* ({ input, sources, idempotencyKey }: Submission) {
+    const first = idempotencyKey === undefined ? undefined : yield* records.inputWithKey(id, idempotencyKey)
+    if (first) return { inputId: first.inputId, seq: first.seq }
+    const { queue, phase } = journal.work
+    if (queue.length + (phase._tag === "Working" ? phase.steers.length : 0) >= limits.queuedInputs) {
+      const message = `The session has ${limits.queuedInputs} queued inputs, which is the limit (EYRIE_MAX_QUEUED_INPUTS).`
+      return yield* new TooMany({ code: "queue_full", message })
+    }
+    const switchedOn = sources.filter((name) => !journal.session.sources.includes(name))
+    if (switchedOn.length > 0) yield* update({ sources: [...journal.session.sources, ...switchedOn] })
+    const receipt = { inputId: input.inputId, seq: journal.lastSeq() + 1 }
+    journal.promise(...(idempotencyKey === undefined ? [] : [records.keepKey(input.inputId, idempotencyKey)]))
+    return yield* Effect.as(dispatch(Message.Accepted({ input })), receipt)
+  })
+
+  const withdraw = Effect.fnUntraced(function* (inputId: string) {
+    yield* records.input(id, inputId)
+    if (!journal.work.queue.includes(inputId)) {
+      yield* new Conflict({
+        code: "input_not_queued",
+        message: "The input is no longer queued. Interrupt its run instead.",
+      })
+    }
+    journal.promise()
+    yield* dispatch(Message.Withdraw({ inputId }))
+  })
+
+  const warm = Effect.gen(function* () {
+    if ((yield* agent.state) !== "unstarted" || !agent.trySlot()) return
+    yield* (yield* agent.equip(yield* agent.provider, yield* agent.config)).warm
+  })
+
+  const offer = Effect.gen(function* () {
+    yield* agent.awaitSlot
+    const soon = yield* command(Effect.map(warm, offered))
+    const timeout = new AgentError({
+      kind: "runtime",
+      code: "agent_not_ready",
+      message: "The agent did not start within a minute.",
+    })
+    return yield* Effect.timeoutOrElse(Deferred.await(soon), { duration: "1 minute", orElse: () => timeout })
+  })
+
+  const remove = Effect.gen(function* () {
+    yield* command(dispatch(Message.Close({ why: "user" })))
+    yield* agent.use((runner) => runner.dispose)
+    yield* act(announce)
+    yield* records.erase(id)
+  })
+
+  return {
+    wake: () => act(Effect.void),
+    warm: () => command(warm),
+    submit: (submission) => command(submit(submission)),
+    withdraw: (inputId) => command(withdraw(inputId)),
+    interrupt: () =>
+      command(Effect.map(dispatch(Message.Stop({ why: "user" })), interpreter.interruption)).pipe(
+        Effect.flatMap((fiber) => (fiber ? Effect.asVoid(Fiber.await(fiber)) : Effect.void)),
+      ),
+    answer: (approvalId, answer) => command(answerApproval(core, approvalId, answer, gate.vet)),
+    update: (patch) => Effect.map(command(update(patch)), () => ({ ...journal.session, lastSeq: journal.lastSeq() })),
+    charge: (usage, title) =>
+      command(
+        Effect.suspend(() => {
+          const isNamed = title !== undefined && journal.session.title === undefined
+          journal.session = {
+            ...journal.session,
+            usage: addUsage(journal.session.usage, usage),
+            ...(isNamed && { title }),
+          }
+          return isNamed ? announce : Effect.void
+        }),
+      ),
+    stopTask: (taskId) =>
+      command(
+        Effect.suspend(() =>
+          journal.work.tasks.some((task) => task.taskId === taskId)
+            ? agent.use((runner) => runner.stopTask(taskId))
+            : notFound("task", taskId),
+        ),
+      ),
+    offer: () => offer,
+    remove: () => Effect.uninterruptible(remove),
+  }
+})

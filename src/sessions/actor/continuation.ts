@@ -1,0 +1,98 @@
+/** What the agent is told when a turn is taken up again. All of it comes from the log, so it holds across restarts. */
+import { Effect } from "effect"
+import type { StoreError } from "../../domain/errors.ts"
+import type { EventOf, PauseReason } from "../../domain/events.ts"
+import type { Input } from "../../domain/input.ts"
+import { shorten } from "../../domain/text.ts"
+import { Feed } from "../../store/feed.ts"
+
+const REQUEST_LENGTH = 20_000
+const CALL_LENGTH = 2000
+
+const WHY: Record<PauseReason, string> = {
+  restart: "The host that runs you was restarted in the middle of your turn.",
+  waiting: "Your turn was paused while it waited for a person.",
+  budget: "Your turn was paused because its budget was spent. The budget has been raised.",
+  usage_limit: "Your turn was stopped by a usage limit, which has now lifted.",
+  resume_failed: "Your turn was cut short.",
+  credential_changed: "Your turn failed on a credential, which has been replaced.",
+  invalid_output: "Your last message did not match the required output schema.",
+  sources_changed: "Your tools have changed, so your turn was started again with them.",
+}
+
+/** A call that a person allowed after its process was gone. It may run once without another question. */
+export interface OneUseGrant {
+  readonly name: string
+  readonly input: unknown
+  readonly answer: EventOf<"approval.resolved">
+}
+
+export interface Continuation {
+  readonly note: string
+  readonly grants: ReadonlyArray<OneUseGrant>
+}
+
+const showCall = ({ name, input }: { readonly name?: string; readonly input?: unknown }, length = CALL_LENGTH) =>
+  `${name} ${shorten(JSON.stringify(input) ?? "", length)}`
+
+const showAnswer = (asked: EventOf<"approval.requested">, answer: EventOf<"approval.resolved">): string => {
+  const comment = answer.message ? ` They said: ${answer.message}` : ""
+  if (answer.decision !== "allow") return `A person refused this, so do not do it: ${asked.summary}.${comment}`
+  if (answer.answers) return `The person answered your questions: ${JSON.stringify(answer.answers)}${comment}`
+  if (asked.name === undefined) return `A person agreed to this: ${asked.summary}.${comment}`
+  return `A person approved this call, which has not run yet. Make exactly this call again now: ${showCall(asked, Infinity)}${comment}`
+}
+
+export const continuation: (
+  sessionId: string,
+  after: { readonly reason: PauseReason; readonly since: number },
+  inputs: ReadonlyArray<Input>,
+) => Effect.Effect<Continuation, StoreError, Feed> = Effect.fnUntraced(function* (
+  sessionId,
+  { reason, since },
+  inputs,
+) {
+  const types = [
+    "tool.started",
+    "tool.completed",
+    "approval.requested",
+    "approval.resolved",
+    "notice",
+    "run.completed",
+  ] as const
+  const events = yield* (yield* Feed).select(sessionId, since, types)
+  const endedAt = events.find((event) => event.type === "run.completed")?.seq ?? Infinity
+  const requests = new Map(
+    events.flatMap((event) => (event.type === "approval.requested" ? [[event.approvalId, event]] : [])),
+  )
+  const lateAnswers = events.flatMap((answer) => {
+    if (answer.type !== "approval.resolved" || answer.seq < endedAt || answer.kind === "budget") return []
+    const asked = requests.get(answer.approvalId)
+    return asked ? [{ asked, answer }] : []
+  })
+  const waited = new Set(lateAnswers.map(({ asked }) => asked.toolCallId))
+  const cutShort = new Set(
+    events.flatMap((event) =>
+      event.type === "tool.completed" && event.status === "cancelled" ? event.toolCallId : [],
+    ),
+  )
+
+  const lines = [
+    WHY[reason],
+    ...inputs.map((input) => `You were asked:\n${shorten(input.text, REQUEST_LENGTH)}`),
+    ...events.flatMap((event) => {
+      if (event.type === "notice" && event.code === "invalid_output") return event.message
+      const wasInFlight =
+        event.type === "tool.started" && cutShort.has(event.toolCallId) && !waited.has(event.toolCallId)
+      return wasInFlight
+        ? `This call was in flight, and its effect is unknown. Check before you repeat it: ${showCall(event)}`
+        : []
+    }),
+    ...lateAnswers.map(({ asked, answer }) => showAnswer(asked, answer)),
+    "Go on from where you were, and do not redo what is done.",
+  ]
+  const grants = lateAnswers.flatMap(({ asked: { name, input }, answer }) =>
+    name !== undefined && answer.decision === "allow" ? [{ name, input, answer }] : [],
+  )
+  return { note: lines.join("\n\n"), grants }
+})

@@ -1,0 +1,23 @@
+/** What the parts of one session's actor share. */
+import type { Effect } from "effect"
+import type { StoreError } from "../../domain/errors.ts"
+import type { Mailbox } from "../../runner/mailbox.ts"
+import type { Message } from "../work.ts"
+import type { Agent } from "./agent.ts"
+import type { Journal } from "./journal.ts"
+
+export interface Core {
+  readonly journal: Journal
+  readonly mailbox: Mailbox
+  readonly agent: Agent
+  /** For the actor's own fiber: one transition of the session machine, and its actions. */
+  readonly dispatch: (message: Message) => Effect.Effect<void, StoreError>
+  /** For the actor's own fiber. Also brings the session's `state` and counts up to date. */
+  readonly commit: Effect.Effect<void, StoreError>
+  /** Runs work on the actor, then commits what it changed. */
+  readonly act: <A, E>(work: Effect.Effect<A, E>) => Effect.Effect<A, E | StoreError>
+  /** `act`, without waiting. A store failure needs no handling here: it ends the actor. */
+  readonly post: (work: Effect.Effect<void, StoreError>) => Effect.Effect<void>
+  /** Runs work beside the actor, for as long as the actor lives. */
+  readonly fork: (work: Effect.Effect<unknown>) => Effect.Effect<void>
+}

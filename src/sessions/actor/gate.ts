@@ -1,0 +1,205 @@
+/** Takes each tool call of a session through its budget, the policy and, if need be, a person. */
+import { Deferred, Effect, Equal, type FileSystem } from "effect"
+import { describeRequest } from "../../approvals/request.ts"
+import type { Answer, Approval, ApprovalRequest } from "../../domain/approval.ts"
+import { captureServices } from "../../domain/capture.ts"
+import { AgentError, Forbidden, type RequestError, type StoreError } from "../../domain/errors.ts"
+import type { Draft } from "../../domain/events.ts"
+import type { Judgement } from "../../domain/policy.ts"
+import { parseHostToolName, type ToolCall } from "../../domain/tool.ts"
+import { Policy } from "../../policy/policy.ts"
+import type { PendingCall, Permission, Verdict } from "../../runner/contract.ts"
+import type { Records } from "../../store/records.ts"
+import { Toolbox } from "../../tools/toolbox.ts"
+import { Changes } from "../../workspace/changes.ts"
+import { budgetQuestion } from "../budgets.ts"
+import { Message, placed, runIdOf } from "../work.ts"
+import type { Approvals, Resolution } from "./approvals.ts"
+import type { OneUseGrant } from "./continuation.ts"
+import type { Core } from "./core.ts"
+
+export type GateServices = Policy | Toolbox | Changes | Records | FileSystem.FileSystem
+
+/** What the gate knows of a call, from its check until its `tool.completed`. */
+interface Entry {
+  readonly call: ToolCall
+  readonly judgement: Judgement
+  readonly permission?: Permission
+}
+
+export interface Gate {
+  readonly check: (pending: PendingCall) => Effect.Effect<Verdict>
+  /** For the actor: raises the approval for a call that `check` answered with `ask`. */
+  readonly ask: (
+    pending: PendingCall,
+    then: (permission: Permission) => Effect.Effect<void>,
+  ) => Effect.Effect<string, StoreError>
+  /** Checks, and waits for a person if it must. A call that has been through the gate is not asked about again. */
+  readonly admit: (pending: PendingCall) => Effect.Effect<Permission>
+  /** Waits for a person's answer to something that is not a tool's permission. */
+  readonly askPerson: (request: ApprovalRequest) => Effect.Effect<Resolution>
+  readonly vet: (approval: Approval, answer: Answer) => Effect.Effect<void, RequestError>
+  /** Gives a denied call the policy's own reason, whatever the agent made of it. */
+  readonly completed: (event: Draft<"tool.completed">) => Effect.Effect<Draft<"tool.completed">>
+  readonly grantOnce: (grants: ReadonlyArray<OneUseGrant>) => void
+  /** Whether a tool is at work, as opposed to waiting for a person. */
+  readonly isBusy: () => boolean
+  readonly mayHaveWritten: (runId: string) => boolean
+}
+
+const NOBODY = "Nobody is there to approve it."
+
+export const makeGate = Effect.fnUntraced(function* (
+  core: Core,
+  approvals: Approvals,
+): Effect.fn.Return<Gate, never, GateServices> {
+  const { journal, agent, act, post, dispatch, fork } = core
+  const withServices = yield* captureServices<GateServices>()
+  const policy = yield* Policy
+  const toolbox = yield* Toolbox
+  const changes = yield* Changes
+  const entries = new Map<string, Entry>()
+  let oneUse: ReadonlyArray<OneUseGrant> = []
+  let writingRun: string | undefined
+
+  const subject = Effect.map(Effect.orDie(agent.provider), ({ capabilities }) => ({
+    ...journal.session,
+    shrinksImages: capabilities.imageGuard === "native",
+  }))
+
+  /** Only Eyrie knows what the tools that it hosts do. */
+  const described = Effect.fnUntraced(function* (call: ToolCall) {
+    const hosted = parseHostToolName(call.name)
+    const action = hosted && (yield* toolbox.describe(journal.session, hosted.server, hosted.tool, call.input))
+    return action ? { ...call, action } : call
+  })
+
+  const judge = Effect.fnUntraced(function* (asked: ToolCall) {
+    const call = yield* described(asked)
+    const judgement = yield* policy.judge(yield* subject, call)
+    const canModify = (yield* Effect.orDie(agent.provider)).capabilities.modifyInput !== "none"
+    if (judgement.input === undefined || canModify) return { call, judgement }
+    const reason = `${judgement.reason} This agent's calls cannot be changed, so this one is blocked.`
+    return { call, judgement: { ...judgement, decision: "block", reason } } satisfies Entry
+  })
+
+  const decide = Effect.fnUntraced(function* (toolCallId: string, entry: Entry, permission: Permission) {
+    const runId = runIdOf(journal.work)
+    if (permission.decision === "allow" && entry.judgement.mayWrite && runId !== undefined) {
+      writingRun = runId
+      yield* changes.beforeWrite(journal.session, runId)
+    }
+    entries.set(toolCallId, { ...entry, permission })
+    return permission
+  })
+
+  const permissionOf = (
+    { judgement }: Entry,
+    { decision, message, input, answers }: Omit<Answer, "decision"> & { readonly decision: string },
+  ): Permission =>
+    decision === "allow"
+      ? { decision, input: input ?? judgement.input, ...(answers && { answers }) }
+      : {
+          decision: "deny",
+          reason: message ?? (decision === "deny" ? "A person denied this call." : "The question was withdrawn."),
+        }
+
+  const check = Effect.fnUntraced(function* ({
+    toolCallId,
+    call,
+  }: PendingCall): Effect.fn.Return<Verdict, never, Records> {
+    const entry = yield* judge(call)
+    const { decision, reason, input } = entry.judgement
+    const question = yield* Effect.orDie(budgetQuestion(journal.session))
+    if (question) {
+      yield* post(dispatch(Message.OverBudget({ question })))
+      return yield* decide(toolCallId, entry, {
+        decision: "deny",
+        reason: "The budget is spent, so this call did not run.",
+      })
+    }
+    if (decision === "block") return yield* decide(toolCallId, entry, { decision: "deny", reason })
+    if (decision !== "ask") return yield* decide(toolCallId, entry, { decision: "allow", input })
+    const grant = oneUse.find((held) => held.name === call.name && Equal.equals(held.input, input ?? call.input))
+    oneUse = oneUse.filter((held) => held !== grant)
+    if (grant) return yield* decide(toolCallId, entry, permissionOf(entry, grant.answer))
+    if (journal.session.unattended)
+      return yield* decide(toolCallId, entry, { decision: "deny", reason: `${reason} ${NOBODY}` })
+    entries.set(toolCallId, entry)
+    return { decision, reason }
+  }, withServices)
+
+  const ask: Gate["ask"] = Effect.fnUntraced(function* ({ toolCallId, call: asked, taskId }, then) {
+    const checked = entries.get(toolCallId) ?? (yield* judge(asked))
+    // The agent may say more of the call when it asks than it did at first: the text of a plan, for one.
+    const entry = { ...checked, call: yield* described({ ...checked.call, ...asked }) }
+    const request = yield* describeRequest(journal.session.cwd, entry.call, entry.judgement)
+    if (entry.call.action.kind === "plan")
+      journal.add(placed(journal.work, { type: "plan.updated", markdown: entry.call.action.markdown }))
+    return yield* approvals.raise({ ...request, toolCallId, ...(taskId && { taskId }) }, (resolution) =>
+      resolution.decision === "withdrawn"
+        ? then(permissionOf(entry, resolution))
+        : Effect.flatMap(decide(toolCallId, entry, permissionOf(entry, resolution)), then),
+    )
+  }, withServices)
+
+  const awaitAnswer = <A>(raise: (then: (answer: A) => Effect.Effect<void>) => Effect.Effect<string, StoreError>) =>
+    Effect.suspend(() => {
+      const answer = Deferred.makeUnsafe<A>()
+      return Effect.acquireUseRelease(
+        Effect.orDie(act(raise((given) => Effect.asVoid(Deferred.succeed(answer, given))))),
+        () => Deferred.await(answer),
+        (approvalId) => post(approvals.withdraw(approvalId)),
+      )
+    })
+
+  const admit = Effect.fnUntraced(function* (pending: PendingCall) {
+    const verdict = entries.get(pending.toolCallId)?.permission ?? (yield* check(pending))
+    return verdict.decision === "ask" ? yield* awaitAnswer<Permission>((then) => ask(pending, then)) : verdict
+  })
+
+  const vet: Gate["vet"] = Effect.fnUntraced(function* ({ kind, name, input, toolCallId = "" }, answer) {
+    if (kind !== "tool" || name === undefined) return
+    const { describeTool, capabilities } = yield* agent.provider
+    const { judgement } = yield* judge({
+      ...entries.get(toolCallId)?.call,
+      ...describeTool(name, answer.input ?? input),
+    })
+    if (judgement.decision === "block") yield* new Forbidden({ code: "blocked_by_policy", message: judgement.reason })
+    if (answer.input && capabilities.modifyInput === "none") {
+      yield* new AgentError({
+        kind: "unsupported",
+        code: "input_unchangeable",
+        message: "This agent's calls cannot be changed.",
+      })
+    }
+  })
+
+  const completed = Effect.fnUntraced(function* (event: Draft<"tool.completed">) {
+    const entry = entries.get(event.toolCallId)
+    entries.delete(event.toolCallId)
+    if (entry?.permission?.decision === "deny") {
+      return { ...event, status: "denied", output: entry.permission.reason, rules: entry.judgement.rules } as const
+    }
+    if (entry?.permission) yield* fork(policy.after(yield* subject, entry.call, event))
+    return event
+  })
+
+  return {
+    check,
+    ask,
+    admit,
+    askPerson: (request) =>
+      journal.session.unattended
+        ? Effect.succeed({ decision: "deny", message: NOBODY })
+        : awaitAnswer<Resolution>((then) => approvals.raise(request, then)),
+    vet,
+    completed,
+    grantOnce: (grants) => void (oneUse = grants),
+    isBusy: () =>
+      [...entries.values()].some(
+        ({ call, permission }) => permission?.decision === "allow" && call.action.kind !== "session",
+      ),
+    mayHaveWritten: (runId) => writingRun === runId,
+  }
+})

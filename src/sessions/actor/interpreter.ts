@@ -1,0 +1,138 @@
+/** Carries out what the session machine decides. Whatever reaches the agent is committed first. */
+import { randomUUID } from "node:crypto"
+import { Effect, type Fiber, FiberHandle, type Scope } from "effect"
+import { captureServices } from "../../domain/capture.ts"
+import { AgentError, type StoreError } from "../../domain/errors.ts"
+import { notice } from "../../domain/events.ts"
+import { newId } from "../../domain/ids.ts"
+import { Records } from "../../store/records.ts"
+import { budgetQuestion } from "../budgets.ts"
+import { transition } from "../machine.ts"
+import { originOf } from "../runs.ts"
+import { type Action, type Job, Message } from "../work.ts"
+import type { Approvals } from "./approvals.ts"
+import type { Core } from "./core.ts"
+import type { Gate } from "./gate.ts"
+import { compose, failureOf, prepare, type Prepared, type PrepareServices } from "./prepare.ts"
+import type { Sink } from "./sink.ts"
+
+export interface Parts {
+  readonly approvals: Approvals
+  readonly gate: Gate
+  readonly sink: Sink
+}
+
+export interface Interpreter {
+  readonly dispatch: Core["dispatch"]
+  /** The last interrupt that was asked of the runner. It ends with its run. */
+  readonly interruption: () => Fiber.Fiber<void> | undefined
+}
+
+export const makeInterpreter = Effect.fnUntraced(function* (
+  core: Core,
+  { approvals, gate, sink }: Parts,
+): Effect.fn.Return<Interpreter, never, PrepareServices | Scope.Scope> {
+  const { journal, agent, post } = core
+  const withServices = yield* captureServices<PrepareServices>()
+  const scope = yield* Effect.scope
+  const records = yield* Records
+  const preparing = yield* FiberHandle.make()
+  /** The turn that the `Prepared` message under way is about. */
+  let prepared: Prepared | undefined
+  let interruption: Fiber.Fiber<void> | undefined
+
+  const prepareJob = Effect.fnUntraced(
+    function* (job: Job) {
+      const question = yield* budgetQuestion(journal.session)
+      if (question) return dispatch(Message.OverBudget({ question, job }))
+      const turn = yield* prepare(core, job)
+      return Effect.suspend(() => {
+        prepared = turn
+        // The slot may have gone to another session in the meantime.
+        const started = dispatch(agent.slot() ? Message.Prepared({ job }) : Message.Reconsider())
+        return Effect.map(started, () => void (prepared = undefined))
+      })
+    },
+    (effect, job) =>
+      effect.pipe(
+        Effect.catchDefect(
+          (defect) => new AgentError({ kind: "runtime", code: "internal_error", message: String(defect) }),
+        ),
+        Effect.catch((error) => Effect.succeed(dispatch(Message.PrepareFailed({ job, error: failureOf(error) })))),
+        Effect.flatMap(post),
+      ),
+    withServices,
+  )
+
+  const startTurn = Effect.fnUntraced(function* (job: Job, turn: Prepared) {
+    const runner = yield* agent.equip(turn.provider, turn.config)
+    sink.expect(turn)
+    gate.grantOnce(turn.grants)
+    yield* Effect.orDie(
+      runner.startTurn({ id: randomUUID(), inputIds: job.inputIds, origin: originOf(job), prompt: turn.prompt }),
+    )
+  })
+
+  /** A steer that cannot be sent stays undelivered, and so gets a run of its own, where its failure shows. */
+  const steer = Effect.fnUntraced(
+    function* (inputId: string) {
+      if ((yield* agent.provider).capabilities.steer !== "native") return
+      const prompt = yield* compose(core, yield* records.input(journal.session.id, inputId), [])
+      if ("content" in prompt) yield* agent.use((runner) => runner.steer({ id: randomUUID(), inputId, ...prompt }))
+    },
+    (sending) => Effect.ignore(sending),
+    withServices,
+  )
+
+  const forget = Effect.suspend(() => {
+    const { handle: _dead, ...hidden } = journal.hidden
+    journal.hidden = { ...hidden, needsSeed: true }
+    journal.add(
+      notice(
+        "info",
+        "conversation_recovered",
+        "The agent starts a new conversation, with the history from Eyrie's log.",
+      ),
+    )
+    return post(agent.use((runner) => runner.forget))
+  })
+
+  const perform = (action: Action): Effect.Effect<unknown, StoreError> => {
+    switch (action._tag) {
+      case "Record":
+        return Effect.sync(() => journal.add(action.event))
+      case "Forget":
+        return forget
+      case "Prepare":
+        return Effect.andThen(core.commit, FiberHandle.run(preparing, prepareJob(action.job)))
+      case "StartTurn":
+        return Effect.andThen(core.commit, prepared ? startTurn(action.job, prepared) : Effect.void)
+      case "Steer":
+        return Effect.andThen(core.commit, steer(action.inputId))
+      case "Interrupt":
+        return Effect.forkIn(
+          agent.use((runner) => runner.interrupt),
+          scope,
+          { startImmediately: true },
+        ).pipe(Effect.map((fiber) => (interruption = fiber)))
+      case "Park":
+        return agent.use((runner) => runner.park)
+      case "Reply":
+        return post(approvals.reply(action.approvalId, action.answer))
+    }
+  }
+
+  const dispatch: Core["dispatch"] = (message) =>
+    Effect.suspend(() => {
+      const before = journal.work
+      const situation = { runId: newId("run"), seq: journal.lastSeq(), unattended: journal.session.unattended }
+      const [work, actions] = transition(before, message, situation)
+      journal.work = work
+      const endsPreparing = before.phase._tag === "Preparing" && work.phase._tag !== "Preparing"
+      const performAll = Effect.forEach(actions, perform, { discard: true })
+      // A turn that will not run must not go on waiting for a slot.
+      return endsPreparing ? Effect.andThen(FiberHandle.run(preparing, Effect.void), performAll) : performAll
+    })
+
+  return { dispatch, interruption: () => interruption }
+})

@@ -1,0 +1,88 @@
+/** An actor's one way to the store: it gathers events and changes, and commits them together. */
+import { Clock, Effect, Schema } from "effect"
+import type { NotFound, StoreError } from "../../domain/errors.ts"
+import type { Draft, Event } from "../../domain/events.ts"
+import type { Session } from "../../domain/session.ts"
+import { orStoreError } from "../../store/errors.ts"
+import { Log } from "../../store/log.ts"
+import type { Write } from "../../store/projections.ts"
+import { type Hidden, type Lease, Records } from "../../store/records.ts"
+import { noWork, Work } from "../work.ts"
+
+export interface Journal {
+  /** Assign to change them. The next commit stores what differs. */
+  session: Session
+  hidden: Hidden
+  work: Work
+  readonly lastSeq: () => number
+  readonly add: (draft: Draft) => void
+  /** Makes the next commit wait for the disk, with these writes in it. */
+  readonly promise: (...writes: ReadonlyArray<Write>) => void
+  /** After one failure every commit fails: memory is then ahead of the store, and only a new actor can go on. */
+  readonly commit: Effect.Effect<void, StoreError>
+}
+
+const isAtRest = (work: Work): boolean =>
+  work.phase._tag === "Ready" &&
+  work.paused === undefined &&
+  [work.queue, work.approvals, work.tasks, work.unsettled].every((list) => list.length === 0)
+
+export const openJournal = Effect.fnUntraced(function* (
+  lease: Lease,
+  onFailure: Effect.Effect<void>,
+): Effect.fn.Return<Journal, NotFound | StoreError, Log | Records> {
+  const log = yield* Log
+  const records = yield* Records
+  const clock = yield* Clock.Clock
+  const stored = yield* records.get(lease.sessionId)
+  const work = stored.work === null ? noWork : yield* orStoreError(Schema.decodeUnknownEffect(Work)(stored.work))
+  const { sessionId } = lease
+
+  let saved = { session: stored.session, hidden: stored.hidden, work }
+  let seq = stored.session.lastSeq
+  let events: Array<Event> = []
+  let promised: ReadonlyArray<Write> | undefined
+  let failure: StoreError | undefined
+  const now = () => new Date(clock.currentTimeMillisUnsafe()).toISOString()
+
+  const workChanged = () => journal.work !== saved.work && !(isAtRest(journal.work) && isAtRest(saved.work))
+
+  const commit = Effect.suspend(() => {
+    if (failure) return Effect.fail(failure)
+    const changed = journal.session !== saved.session || journal.hidden !== saved.hidden || workChanged()
+    if (!changed && events.length === 0 && !promised) return Effect.void
+    const before: Array<Write> = []
+    if (changed) {
+      saved = {
+        session: (journal.session = { ...journal.session, updatedAt: now() }),
+        hidden: journal.hidden,
+        work: journal.work,
+      }
+      const rests = isAtRest(saved.work)
+      before.push(records.save(lease, { ...saved, work: rests ? null : saved.work }, !rests))
+    }
+    const appended = log.append({
+      sessionId,
+      events,
+      keepRaw: saved.session.keepRaw,
+      before,
+      after: promised ?? [],
+      durable: promised !== undefined,
+    })
+    events = []
+    promised = undefined
+    return Effect.tapError(appended, (error) => {
+      failure = error
+      return Effect.andThen(Effect.logError(error.message), onFailure)
+    })
+  })
+
+  const journal: Journal = {
+    ...saved,
+    lastSeq: () => seq,
+    add: (draft) => void events.push({ seq: ++seq, sessionId, at: now(), ...draft }),
+    promise: (...writes) => void (promised = [...(promised ?? []), ...writes]),
+    commit,
+  }
+  return journal
+})

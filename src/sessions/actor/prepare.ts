@@ -1,0 +1,75 @@
+/** Puts a job's turn together. This reads files and may wait long for a process slot, so it runs beside the actor. */
+import { Effect } from "effect"
+import type { Failure, RequestError } from "../../domain/errors.ts"
+import type { Input } from "../../domain/input.ts"
+import { Prompts } from "../../prompt/prompts.ts"
+import type { AgentProvider, Prompt, RunnerConfig } from "../../runner/contract.ts"
+import type { Feed } from "../../store/feed.ts"
+import { Records } from "../../store/records.ts"
+import { Toolbox } from "../../tools/toolbox.ts"
+import { seedFromLog, type SeedServices } from "../seed.ts"
+import type { Job } from "../work.ts"
+import { continuation, type OneUseGrant } from "./continuation.ts"
+import type { Core } from "./core.ts"
+
+export type PrepareServices = Prompts | Records | Feed | Toolbox | SeedServices
+
+export interface Prepared {
+  readonly provider: AgentProvider
+  readonly config: RunnerConfig
+  readonly prompt: Prompt
+  readonly outputSchema: Input["outputSchema"]
+  readonly grants: ReadonlyArray<OneUseGrant>
+  /** Whether the prompt carries the conversation so far. */
+  readonly seeded: boolean
+}
+
+export const failureOf = (error: RequestError): Failure =>
+  error._tag === "AgentError"
+    ? error.failure
+    : { kind: error._tag === "StoreError" ? "runtime" : "configuration", code: error.code, message: error.message }
+
+export const compose: (
+  core: Core,
+  input: Input,
+  before: ReadonlyArray<string>,
+) => Effect.Effect<Prompt, RequestError, Prompts | Toolbox> = Effect.fnUntraced(function* (
+  { agent, journal },
+  input,
+  before,
+) {
+  const { capabilities } = yield* agent.provider
+  const sourceState = yield* (yield* Toolbox).sourceState(journal.session)
+  return yield* (yield* Prompts).compose(journal.session, input, { capabilities, before, sourceState })
+})
+
+export const prepare: (core: Core, job: Job) => Effect.Effect<Prepared, RequestError, PrepareServices> =
+  Effect.fnUntraced(function* (core, job) {
+    const { agent, journal } = core
+    const { id } = journal.session
+    const records = yield* Records
+    const inputs = yield* Effect.forEach(job.inputIds, (inputId) => records.input(id, inputId))
+    const [first] = inputs
+    const outputSchema = first?.outputSchema
+    const isNew = first !== undefined && (!job.sent || first.command !== undefined)
+    const sequel = job.after && !isNew ? yield* continuation(id, job.after, inputs) : undefined
+    const input: Input = isNew
+      ? first
+      : { inputId: "", text: "Continue.", delivery: "queue", ...(outputSchema && { outputSchema }) }
+    const seeded = journal.hidden.needsSeed === true && input.command === undefined
+    const seed = seeded ? yield* seedFromLog(journal, isNew ? job.inputIds : []) : undefined
+    const prompt = yield* compose(
+      core,
+      input,
+      [seed, sequel?.note].filter((text) => text !== undefined),
+    )
+    yield* agent.awaitSlot
+    return {
+      provider: yield* agent.provider,
+      config: yield* agent.config,
+      prompt,
+      outputSchema,
+      grants: sequel?.grants ?? [],
+      seeded,
+    }
+  })

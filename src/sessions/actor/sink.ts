@@ -1,0 +1,145 @@
+/** Where a runner's events arrive. They get their run, go to the session machine if it cares, and into the journal. */
+import { Effect, Equal } from "effect"
+import type { Failure, StoreError } from "../../domain/errors.ts"
+import { type Draft, notice } from "../../domain/events.ts"
+import type { Input } from "../../domain/input.ts"
+import type { AgentOffer } from "../../domain/provider.ts"
+import { head } from "../../domain/text.ts"
+import { addUsage, noUsage, subtractUsage } from "../../domain/usage-sums.ts"
+import type { Usage } from "../../domain/usage.ts"
+import type { AgentEvent, Outcome } from "../../runner/contract.ts"
+import { Blobs } from "../../store/blobs.ts"
+import { Changes } from "../../workspace/changes.ts"
+import { Message, placed, runIdOf } from "../work.ts"
+import type { Approvals } from "./approvals.ts"
+import type { Core } from "./core.ts"
+import { endingOf } from "./ending.ts"
+import type { Gate } from "./gate.ts"
+
+/** Past this, a tool's output is a blob, and its event holds the start. */
+const LONGEST_INLINE_OUTPUT = 256 * 1024
+const OUTPUT_PREVIEW = 16 * 1024
+
+export type SinkServices = Blobs | Changes
+
+export interface Listeners {
+  readonly ready: (offer: AgentOffer) => Effect.Effect<unknown>
+  readonly stopped: (error: Failure | undefined) => Effect.Effect<unknown>
+}
+
+export interface Sink {
+  /** For the actor. It does not commit. */
+  readonly take: (event: AgentEvent) => Effect.Effect<void, StoreError>
+  /** Tells of the turn that is about to start. */
+  readonly expect: (turn: { readonly outputSchema: Input["outputSchema"]; readonly seeded: boolean }) => void
+  readonly recordChanges: Effect.Effect<void>
+}
+
+export const makeSink = Effect.fnUntraced(function* (
+  core: Core,
+  gate: Gate,
+  approvals: Approvals,
+  listeners: Listeners,
+): Effect.fn.Return<Sink, never, SinkServices> {
+  const { journal, agent, dispatch } = core
+  const blobs = yield* Blobs
+  const changes = yield* Changes
+  const noRun = { outputSchema: undefined, seeded: false, text: "", usage: noUsage }
+  let run: { outputSchema: Input["outputSchema"]; seeded: boolean; text: string; usage: Usage } = { ...noRun }
+  /** Approval ids by the agent's own request ids. */
+  const asked = new Map<string, string>()
+
+  const add = (draft: Draft) => Effect.sync(() => journal.add(placed(journal.work, draft)))
+
+  const recordChanges = Effect.suspend(() => {
+    const runId = runIdOf(journal.work)
+    if (runId === undefined) return Effect.void
+    return Effect.matchEffect(changes.afterRun(journal.session, runId), {
+      onSuccess: (files) => (files.length > 0 ? add({ type: "diff.updated", files }) : Effect.void),
+      onFailure: ({ code, message }) => add(notice("warning", code, message)),
+    })
+  })
+
+  const runCompleted = Effect.fnUntraced(function* (outcome: Outcome) {
+    if (gate.mayHaveWritten(runIdOf(journal.work) ?? "")) yield* recordChanges
+    const ending = yield* endingOf(core, outcome, run)
+    if (run.seeded && journal.hidden.handle !== undefined) journal.hidden = { ...journal.hidden, needsSeed: false }
+    run = { ...noRun }
+    yield* dispatch(Message.RunEnded(ending))
+  })
+
+  const toolCompleted = Effect.fnUntraced(function* (reported: Draft<"tool.completed">) {
+    const event = yield* gate.completed(reported)
+    if (event.output.length <= LONGEST_INLINE_OUTPUT) return yield* add(event)
+    const blobId = yield* blobs.write(journal.session.id, "txt", Buffer.from(event.output))
+    return yield* add({ ...event, output: head(event.output, OUTPUT_PREVIEW), blobId })
+  })
+
+  const usageUpdated = (event: Draft<"usage.updated">) => {
+    const { session } = journal
+    const context = event.context ? { ...session.context, ...event.context } : session.context
+    journal.session = {
+      ...session,
+      usage: addUsage(session.usage, subtractUsage(event, run.usage)),
+      ...(context && { context }),
+    }
+    run.usage = event
+    return add(event)
+  }
+
+  const take = (event: AgentEvent): Effect.Effect<unknown, StoreError> => {
+    switch (event.type) {
+      case "run.started":
+        return dispatch(Message.RunStarted({ event }))
+      case "run.completed": {
+        const { type: _type, ...outcome } = event
+        return runCompleted(outcome)
+      }
+      case "message.completed":
+        if (event.channel === "assistant" && !event.parentToolCallId && event.ending === undefined)
+          run.text = event.text
+        return add(event)
+      case "tool.completed":
+        return toolCompleted(event)
+      case "usage.updated":
+        return usageUpdated(event)
+      case "task.updated":
+        return dispatch(Message.TaskUpdated({ event }))
+      case "agent.resumable":
+        if (!Equal.equals(journal.hidden.handle, event.handle))
+          journal.hidden = { ...journal.hidden, handle: event.handle }
+        return Effect.void
+      case "agent.steered":
+        return dispatch(Message.Steered({ inputId: event.inputId }))
+      case "agent.asking":
+        return gate
+          .ask(event.pending, (permission) =>
+            asked.delete(event.requestId)
+              ? agent.use((runner) => runner.respondToApproval(event.requestId, permission))
+              : Effect.void,
+          )
+          .pipe(Effect.map((approvalId) => asked.set(event.requestId, approvalId)))
+      case "agent.withdrew": {
+        const approvalId = asked.get(event.requestId)
+        asked.delete(event.requestId)
+        return approvalId === undefined ? Effect.void : approvals.withdraw(approvalId)
+      }
+      case "agent.quiet":
+        return dispatch(Message.Quiet())
+      case "agent.ready":
+        return listeners.ready(event.offer)
+      case "agent.stopped":
+        asked.clear()
+        approvals.dropWaiters()
+        return Effect.andThen(dispatch(Message.Quiet()), listeners.stopped(event.error))
+      default:
+        return add(event)
+    }
+  }
+
+  return {
+    take: (event) => Effect.asVoid(Effect.suspend(() => take(event))),
+    expect: ({ outputSchema, seeded }) => void (run = { ...noRun, outputSchema, seeded }),
+    recordChanges,
+  }
+})

@@ -1,0 +1,129 @@
+/** `Sessions`: it checks a request, reads from the store, and leaves every change to the session's actor. */
+import { Effect, Layer, Schema, Stream } from "effect"
+import { Answer } from "../domain/approval.ts"
+import { captureServices } from "../domain/capture.ts"
+import { InvalidRequest } from "../domain/errors.ts"
+import { Input, InputRequest } from "../domain/input.ts"
+import { CreateSession, ForkRequest, SessionPatch } from "../domain/session.ts"
+import { Prompts } from "../prompt/prompts.ts"
+import { Providers } from "../providers/registry.ts"
+import { Blobs } from "../store/blobs.ts"
+import { orStoreError } from "../store/errors.ts"
+import type { Feed } from "../store/feed.ts"
+import { Records } from "../store/records.ts"
+import { Toolbox } from "../tools/toolbox.ts"
+import { Worktrees } from "../workspace/worktrees.ts"
+import { Actors } from "./actors.ts"
+import { createSession } from "./create.ts"
+import { type ForkServices, forkSession } from "./fork.ts"
+import { Peers } from "./peers.ts"
+import { makeReading } from "./reading.ts"
+import { type CreateOptions, Sessions } from "./sessions.ts"
+import { Work } from "./work.ts"
+
+type Services = ForkServices | Actors | Feed | Prompts | Peers
+
+/** An embedding program need not be typed, so the service checks what HTTP would. */
+const checked = <A>(schema: Schema.Decoder<A>) => {
+  const decode = Schema.decodeUnknownEffect(schema, { onExcessProperty: "error" })
+  return (request: A) =>
+    Effect.mapError(decode(request), ({ message }) => new InvalidRequest({ code: "invalid_request", message }))
+}
+
+const make = Effect.gen(function* () {
+  const withServices = yield* captureServices<Services>()
+  const { use } = yield* Actors
+  const records = yield* Records
+  const providers = yield* Providers
+  const prompts = yield* Prompts
+  const toolbox = yield* Toolbox
+  const blobs = yield* Blobs
+  const worktrees = yield* Worktrees
+  const reading = yield* makeReading
+
+  const ensure = (request: CreateSession, options?: CreateOptions) =>
+    Effect.flatMap(checked(CreateSession)(request), (valid) => withServices(createSession(valid, options)))
+
+  const submit: Sessions["Service"]["submit"] = Effect.fnUntraced(function* (
+    id,
+    request,
+    { idempotencyKey, fromAgent } = {},
+  ) {
+    const { session } = yield* records.get(id)
+    const first = idempotencyKey === undefined ? undefined : yield* records.inputWithKey(id, idempotencyKey)
+    if (first) return { inputId: first.inputId, seq: first.seq }
+    const { capabilities } = yield* providers.get(session.provider)
+    const knownSources = yield* toolbox.sourceNames
+    const { input, sources } = yield* prompts.accept(session, yield* checked(InputRequest)(request), {
+      capabilities,
+      knownSources,
+    })
+    return yield* use(id, (actor) =>
+      actor.submit({ input: { ...input, ...(fromAgent && { fromAgent }) }, sources, idempotencyKey }),
+    )
+  })
+
+  const queued = Effect.fnUntraced(function* (id: string) {
+    const { work } = yield* records.get(id)
+    const { queue } = work === null ? { queue: [] } : yield* orStoreError(Schema.decodeUnknownEffect(Work)(work))
+    return yield* Effect.forEach(queue, (inputId) => Effect.map(records.input(id, inputId), Schema.decodeSync(Input)))
+  })
+
+  const remove = Effect.fnUntraced(function* (id: string) {
+    const { worktree } = (yield* records.get(id)).session
+    yield* use(id, (actor) => actor.remove())
+    yield* blobs.erase(id)
+    if (worktree === undefined || (yield* records.isWorktreeUsed(worktree.path))) return
+    for (const { message } of yield* worktrees.remove(worktree)) yield* Effect.logWarning(message)
+  }, Effect.uninterruptible)
+
+  const approval = (approvalId: string) => Effect.map(records.approval(approvalId), (found) => found.approval)
+
+  const sessions = Sessions.of({
+    ...reading,
+    ensure,
+    create: (request, options) => Effect.map(ensure(request, options), ({ session }) => session),
+    get: (id) => Effect.map(records.get(id), ({ session }) => session),
+    list: (query = {}) => records.list(query),
+    update: (id, patch) =>
+      Effect.flatMap(checked(SessionPatch)(patch), (valid) => use(id, (actor) => actor.update(valid))),
+    remove,
+    fork: (id, request = {}) =>
+      Effect.flatMap(checked(ForkRequest)(request), (valid) => withServices(forkSession(id, valid))),
+    submit,
+    run: (id, request, options) =>
+      Stream.unwrap(Effect.map(submit(id, request, options), ({ inputId }) => reading.follow(id, inputId))),
+    queued,
+    withdraw: (id, inputId) => use(id, (actor) => actor.withdraw(inputId)),
+    interrupt: (id) => use(id, (actor) => actor.interrupt()),
+    stopTask: (id, taskId) => use(id, (actor) => actor.stopTask(taskId)),
+    offer: (id) => use(id, (actor) => actor.offer()),
+    approvals: (sessionId) =>
+      Effect.andThen(
+        sessionId === undefined ? Effect.void : records.get(sessionId),
+        records.pendingApprovals(sessionId),
+      ),
+    approval,
+    answer: Effect.fnUntraced(function* (approvalId, answer) {
+      const valid = yield* checked(Answer)(answer)
+      yield* use((yield* approval(approvalId)).sessionId, (actor) => actor.answer(approvalId, valid))
+    }),
+  })
+  yield* (yield* Peers).introduce(sessions)
+  return sessions
+})
+
+export const SessionsLayer: Layer.Layer<Sessions, never, Services> = Layer.effect(Sessions, make)
+
+/** Closes the runs that a dead owner left open, and takes up their turns and queues. Live owners keep their sessions. */
+export const Recovery: Layer.Layer<never, never, Actors | Records> = Layer.effectDiscard(
+  Effect.gen(function* () {
+    const { use } = yield* Actors
+    const wake = (id: string) =>
+      use(id, (actor) => actor.wake()).pipe(
+        Effect.catchTag("Conflict", () => Effect.void),
+        Effect.ignore({ log: "Error" }),
+      )
+    yield* Effect.forEach(yield* (yield* Records).unfinished, wake, { concurrency: 32, discard: true })
+  }).pipe(Effect.ignore({ log: "Error" })),
+)

@@ -1,0 +1,82 @@
+/** Lays new settings over a session, and checks the result. Making a session and changing one both go through here. */
+import { resolve } from "node:path"
+import { Effect, FileSystem, Record, Redacted, Schema } from "effect"
+import { checkEnvironment } from "../connections/environment.ts"
+import { Secrets } from "../connections/secrets.ts"
+import { AgentError, InvalidRequest, type RequestError } from "../domain/errors.ts"
+import { Session, type SessionPatch } from "../domain/session.ts"
+import { Settings } from "../domain/settings.ts"
+import { Policy } from "../policy/policy.ts"
+import { Providers } from "../providers/registry.ts"
+import type { AgentProvider } from "../runner/contract.ts"
+import type { Hidden, SessionRecord } from "../store/records.ts"
+import { Toolbox } from "../tools/toolbox.ts"
+import { type ConfigServices, openEnv, runnerConfig } from "./runner-config.ts"
+
+export type Revisable = Omit<SessionRecord, "work">
+export type ReviseServices = ConfigServices | Policy | Providers | FileSystem.FileSystem
+
+const MASK = "***"
+
+/** The folder's real path, which the policy and folder tokens both go by. */
+export const realFolder = (field: string, path: string): Effect.Effect<string, InvalidRequest, FileSystem.FileSystem> =>
+  FileSystem.FileSystem.use((fs) => Effect.tap(fs.realPath(path), (real) => fs.access(`${real}/.`))).pipe(
+    Effect.mapError(
+      () =>
+        new InvalidRequest({
+          code: "folder_not_found",
+          message: `\`${field}\` must be a folder that exists, and ${path} is not one.`,
+        }),
+    ),
+  )
+
+/** A masked value stays as it is, so that what was read can be sent back. */
+const sealEnv = Effect.fnUntraced(function* (hidden: Hidden, env: Session["env"]) {
+  const { sealedEnv: _replaced, ...others } = hidden
+  if (Record.isEmptyReadonlyRecord(env)) return others
+  const known = yield* openEnv(hidden)
+  const values = Record.map(env, (value, name) => (value === MASK ? (known[name] ?? value) : value))
+  return { ...others, sealedEnv: yield* (yield* Secrets).seal(Redacted.make(JSON.stringify(values))) }
+})
+
+const checkEnforceable = Effect.fnUntraced(function* (session: Session, { id, capabilities }: AgentProvider) {
+  const denied = [...(session.rules.deny ?? []), ...((yield* Settings).config.rules?.deny ?? [])]
+  if (capabilities.policy !== "none" || (session.mode === "allow-all" && denied.length === 0)) return
+  yield* new AgentError({
+    kind: "unsupported",
+    code: "policy_unsupported",
+    message: `The provider "${id}" does not ask before every tool, so it can only run in allow-all mode, without deny rules.`,
+  })
+})
+
+/** Stores nothing. The session that it gives has fresh `warnings`. */
+export const revise: (
+  before: Revisable,
+  patch: SessionPatch,
+) => Effect.Effect<Revisable, RequestError, ReviseServices> = Effect.fnUntraced(function* (before, patch) {
+  yield* checkEnvironment(patch)
+  if (patch.rules) yield* (yield* Policy).checkRules(patch.rules)
+  if (patch.sources) yield* (yield* Toolbox).checkSources(patch.sources)
+  const additionalDirectories = patch.additionalDirectories
+    ? yield* Effect.forEach(patch.additionalDirectories, (folder) =>
+        realFolder("additionalDirectories", resolve(before.session.cwd, folder)),
+      )
+    : before.session.additionalDirectories
+  const env = Record.map(patch.env ?? before.session.env, () => MASK)
+  const merged = Record.filter<string, unknown>(
+    { ...before.session, ...patch, additionalDirectories, env },
+    (value) => value !== null,
+  )
+  const session = yield* Effect.orDie(Schema.decodeUnknownEffect(Session)(merged))
+  const hidden = patch.env ? yield* sealEnv(before.hidden, patch.env) : before.hidden
+  const provider = yield* (yield* Providers).get(session.provider)
+  yield* checkEnforceable(session, provider)
+  const warnings = yield* runnerConfig({ session, hidden }, "").pipe(
+    Effect.flatMap(provider.validate),
+    // A connection that was removed must not stand in the way of, say, a new title.
+    Effect.catchTag("NotFound", ({ code, message }) =>
+      patch.connection ? new InvalidRequest({ code, message }) : Effect.succeed([{ code, message }]),
+    ),
+  )
+  return { session: { ...session, warnings }, hidden }
+})

@@ -1,0 +1,58 @@
+/** From a session's settings to what its provider is given. */
+import { join } from "node:path"
+import { Effect, Redacted, Schema } from "effect"
+import { Connections } from "../connections/connections.ts"
+import { agentEnvironment } from "../connections/environment.ts"
+import { Secrets } from "../connections/secrets.ts"
+import type { RequestError, StoreError } from "../domain/errors.ts"
+import type { Session } from "../domain/session.ts"
+import { Settings } from "../domain/settings.ts"
+import type { RunnerConfig } from "../runner/contract.ts"
+import { Blobs } from "../store/blobs.ts"
+import { orStoreError } from "../store/errors.ts"
+import type { Hidden, SessionRecord } from "../store/records.ts"
+import { Toolbox } from "../tools/toolbox.ts"
+
+export type ConfigServices = Settings | Connections | Secrets | Blobs | Toolbox
+
+const Variables = Schema.fromJsonString(Schema.Record(Schema.String, Schema.String))
+
+/** The variables that the session sets. The session itself shows only their names. */
+export const openEnv = ({ sealedEnv }: Hidden): Effect.Effect<Session["env"], StoreError, Secrets> =>
+  sealedEnv === undefined
+    ? Effect.succeed({})
+    : Secrets.use((secrets) => secrets.open(sealedEnv)).pipe(
+        Effect.flatMap((text) => orStoreError(Schema.decodeEffect(Variables)(Redacted.value(text)))),
+      )
+
+/** `context` is Eyrie's own stable part of the system prompt. */
+export const runnerConfig: (
+  record: Omit<SessionRecord, "work">,
+  context: string,
+) => Effect.Effect<RunnerConfig, RequestError, ConfigServices> = Effect.fnUntraced(function* (
+  { session, hidden },
+  context,
+) {
+  const settings = yield* Settings
+  const { servers, builtIn } = yield* (yield* Toolbox).equip(session)
+  const { cwd, model, thinking, longContext, additionalDirectories, trustWorkspace, userConfig, maxTurns } = session
+  return {
+    cwd,
+    env: agentEnvironment(settings.env, { env: yield* openEnv(hidden), passEnv: session.passEnv }),
+    credential: yield* (yield* Connections).resolve(session.connection),
+    tuning: { model, thinking, toolServers: servers },
+    longContext,
+    tools: builtIn,
+    systemPrompt: {
+      text: [session.systemPrompt, context].filter(Boolean).join("\n\n"),
+      replace: session.replaceSystemPrompt,
+    },
+    additionalDirectories,
+    trustWorkspace,
+    userConfig,
+    maxTurns,
+    providerOptions: session.providerOptions,
+    purpose: "session",
+    stateDir: join((yield* Blobs).sessionFolder(session.id), session.provider),
+  }
+})
