@@ -1,0 +1,59 @@
+/** The tree of commands, and how their failures reach the person. */
+import { Effect, Layer } from "effect"
+import { CliConfig, CliError, CliOutput, Command, GlobalFlag } from "effect/cli"
+import manifest from "../../package.json" with { type: "json" }
+import { examples } from "./command.ts"
+import { approvals } from "./commands/approvals.ts"
+import { connections } from "./commands/connections.ts"
+import { chat, run } from "./commands/converse.ts"
+import { doctor, open, serve } from "./commands/operate.ts"
+import { grants, policy } from "./commands/policy.ts"
+import { sessions } from "./commands/sessions.ts"
+import { tokens } from "./commands/tokens.ts"
+import { exitWith, MISUSED, misused, Stop } from "./exit.ts"
+import { DataDir } from "./flags.ts"
+import { stderr } from "./terminal/output.ts"
+import { red } from "./terminal/style.ts"
+
+const eyrie = Command.make("eyrie").pipe(
+  Command.withDescription("Runs coding agents as durable sessions."),
+  Command.withSubcommands([
+    { group: "Talk to an agent", commands: [run, chat, sessions] },
+    { group: "Decide what it may do", commands: [approvals, grants, policy] },
+    { group: "Give it access", commands: [connections] },
+    { group: "Run the daemon", commands: [serve, open, tokens, doctor] },
+  ]),
+  Command.withGlobalFlags([DataDir]),
+  examples(
+    ['eyrie run --demo "hello"', "See a turn, with no key and no network"],
+    ["eyrie chat", "Talk to an agent in this folder"],
+    ["eyrie serve", "Keep sessions running, and serve the API and the console"],
+    ["source <(eyrie --completions bash)", "Complete commands and flags with Tab"],
+  ),
+)
+
+const complain = (message: string) => stderr.line(`${red("eyrie:")} ${message}`)
+
+/** A mistake gets its cause on stderr, where a page of help would bury it. */
+const presenter: CliOutput.Presenter = {
+  present: (event) =>
+    event._tag === "InvalidInvocation"
+      ? complain(`${event.errors.map(({ message }) => message).join("\n")}\nSee: ${event.commandPath.join(" ")} --help`)
+      : CliOutput.defaultPresenter.present(event),
+}
+
+const presentation = Layer.mergeAll(
+  CliOutput.layerPresenter(presenter),
+  CliConfig.layer({ builtIns: [GlobalFlag.Help, GlobalFlag.Version, GlobalFlag.Completions, GlobalFlag.LogLevel] }),
+)
+
+export const cli: Effect.Effect<void, Stop, Command.Environment> = Command.run(eyrie, manifest).pipe(
+  Effect.catchIf(
+    (error): error is CliError.ShowHelp => error._tag === "ShowHelp",
+    ({ errors }) => (errors.length === 0 ? Effect.void : Effect.fail(exitWith(MISUSED))),
+  ),
+  // Any other failure is one of starting up: a bad setting, a port in use, a folder that cannot be written.
+  Effect.mapError((error) => (error instanceof Stop ? error : misused(error.message))),
+  Effect.tapError(({ message }) => (message === "" ? Effect.void : complain(message))),
+  Effect.provide(presentation),
+)

@@ -1,0 +1,104 @@
+/** `eyrie approvals`: what agents wait for, across sessions. */
+import { Effect } from "effect"
+import { Command } from "effect/cli"
+import type { Answer, Approval } from "../../domain/approval.ts"
+import { action, done, examples, findSessionId, pick, printList } from "../command.ts"
+import { chosen, describeApproval, offered } from "../conversation/ask.ts"
+import { call } from "../daemon/daemon.ts"
+import { misused } from "../exit.ts"
+import { argument, choice, given, json, many, object, text } from "../flags.ts"
+import { ago, count, shortId } from "../terminal/format.ts"
+import { readSecret } from "../terminal/input.ts"
+import { printJson, stdout } from "../terminal/output.ts"
+
+const approval = argument("approval", "An approval's id, or its start")
+
+const findApproval = (typed: string) =>
+  Effect.flatMap(
+    call(({ approvals }) => approvals.list()),
+    (pending) => pick("pending approval", typed, pending, ({ approvalId }) => approvalId),
+  )
+
+const answer = ({ approvalId, summary }: Approval, given: Answer) =>
+  Effect.andThen(
+    call(({ approvals }) => approvals.answer(approvalId, given)),
+    done(`${given.decision === "allow" ? "Allowed" : "Denied"}: ${summary}`),
+  )
+
+const ls = action(
+  "ls",
+  "List the pending approvals, oldest first",
+  { session: text("session", "ID", "Only this session's"), json },
+  Effect.fnUntraced(function* ({ session, json }) {
+    const id = yield* findSessionId(session)
+    yield* printList(yield* call(({ approvals }) => approvals.list(id)), {
+      json,
+      none: "Nothing waits for an answer.",
+      columns: {
+        id: ({ approvalId }) => shortId(approvalId),
+        session: ({ sessionId }) => shortId(sessionId),
+        asked: ({ requestedAt }, now) => ago(requestedAt, now),
+        kind: ({ kind }) => kind,
+        summary: ({ summary }) => summary,
+      },
+    })
+  }),
+)
+
+const show = action(
+  "show",
+  "Show the whole command, diff, plan or question",
+  { approval, json },
+  Effect.fnUntraced(function* (input) {
+    const found = yield* findApproval(input.approval)
+    const questions = (found.questions ?? []).flatMap(offered)
+    yield* input.json ? printJson(found) : stdout.line([describeApproval(found), ...questions].join("\n"))
+  }),
+)
+
+const answersTo = Effect.fnUntraced(function* ({ kind, questions = [] }: Approval, typed: ReadonlyArray<string> = []) {
+  if (kind === "credential") {
+    const secrets = yield* Effect.forEach(questions, ({ question }) => readSecret(question, undefined))
+    return Object.fromEntries(questions.map(({ question }, at) => [question, secrets[at] ?? ""]))
+  }
+  if (typed.length !== questions.length) {
+    return yield* misused(`This approval has ${count(questions.length, "question")}. Pass one --answer for each.`)
+  }
+  if (questions.length === 0) return undefined
+  return Object.fromEntries(questions.map((asked, at) => [asked.question, chosen(asked, typed[at] ?? "")]))
+})
+
+const allow = action(
+  "allow",
+  "Let the call run, or answer the questions",
+  {
+    approval,
+    remember: choice("remember", ["session", "workspace"], "Allow the same again without asking"),
+    input: object("input", "Replaces the call's input, or is the new budget"),
+    answers: many("answer", "TEXT", "An option's number or your own words, for each question in turn"),
+  },
+  Effect.fnUntraced(function* ({ approval, remember, input, ...flags }) {
+    const found = yield* findApproval(approval)
+    const answers = yield* answersTo(found, flags.answers)
+    yield* answer(found, { decision: "allow", ...given({ remember, input, answers }) })
+  }),
+  { needsDaemon: true },
+)
+
+const deny = action(
+  "deny",
+  "Refuse the call",
+  { approval, message: text("message", "TEXT", "Tells the agent why, or what to do instead") },
+  ({ approval, message }) =>
+    Effect.flatMap(findApproval(approval), (found) => answer(found, { decision: "deny", ...given({ message }) })),
+  { needsDaemon: true },
+)
+
+export const approvals = Command.make("approvals").pipe(
+  Command.withDescription("See and answer what agents wait for"),
+  Command.withSubcommands([ls, show, allow, deny]),
+  examples(
+    ["eyrie approvals allow 7c1e --remember workspace", "Allow a call, and its like from now on"],
+    ['eyrie approvals deny 7c1e --message "Use pnpm"', "Refuse, and say why"],
+  ),
+)

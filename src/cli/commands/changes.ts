@@ -1,0 +1,45 @@
+/** `eyrie sessions diff` and `revert`: what a session did to its workspace. */
+import { Effect, Stream } from "effect"
+import { action, done, findSession, pick } from "../command.ts"
+import { describeChange } from "../conversation/narrate.ts"
+import { call, paged } from "../daemon/daemon.ts"
+import { misused } from "../exit.ts"
+import { optionalArgument, sessionId, text } from "../flags.ts"
+import { diff as highlighted } from "../terminal/highlight.ts"
+import { stdout } from "../terminal/output.ts"
+
+/** One of the runs that changed files: the one that is named, or else the last. */
+const findRun = Effect.fnUntraced(function* (id: string, typed: string | undefined) {
+  const changed = yield* paged(({ sessions }, after: number = 0) => sessions.history(id, { after })).pipe(
+    Stream.flatMap(({ type, runId }) => (type === "diff.updated" && runId ? Stream.succeed(runId) : Stream.empty)),
+    Stream.changes,
+    Stream.runCollect,
+  )
+  if (typed !== undefined && typed !== "last") return yield* pick("run with changes", typed, changed, (runId) => runId)
+  return changed.at(-1) ?? (yield* misused("No run of this session changed a file in a git workspace."))
+})
+
+export const diff = action(
+  "diff",
+  "Print the patch of a session, or of one run",
+  { session: sessionId, run: text("run", "RUN", 'A run\'s id, or "last"') },
+  Effect.fnUntraced(function* ({ session, run }) {
+    const { id } = yield* findSession(session)
+    const runId = run === undefined ? undefined : yield* findRun(id, run)
+    const patch = Buffer.from(yield* call(async ({ sessions }) => (await sessions.diff(id, runId)).arrayBuffer()))
+    // A pipe gets the exact bytes, so that `git apply` can take them.
+    yield* process.stdout.isTTY ? stdout.write(highlighted(patch.toString())) : stdout.raw(patch)
+  }),
+)
+
+export const revert = action(
+  "revert",
+  "Undo what one run did to files, unless they have changed since",
+  { session: sessionId, run: optionalArgument("run", "A run's id: by default, the last that changed files") },
+  Effect.fnUntraced(function* ({ session, run }) {
+    const { id } = yield* findSession(session)
+    const runId = yield* findRun(id, run)
+    const { files } = yield* call(({ sessions }) => sessions.revert(id, runId))
+    yield* done(["Undone:", ...files.map(describeChange)].join("\n  "))
+  }),
+)

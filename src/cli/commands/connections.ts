@@ -1,0 +1,91 @@
+/** `eyrie connections`: named credentials for models. */
+import { Effect, Schema, Struct } from "effect"
+import { Argument, Command } from "effect/cli"
+import { Connection, CreateConnection, DEFAULT_CONNECTION } from "../../domain/connection.ts"
+import { action, done, examples, printList } from "../command.ts"
+import { call } from "../daemon/daemon.ts"
+import { env } from "../environment.ts"
+import { exitCodeOf, misused, Stop } from "../exit.ts"
+import { argument, choice, conform, given, json, on, path, secretEnv, text } from "../flags.ts"
+import { settingFlags } from "../session-flags.ts"
+import { ago, dotted } from "../terminal/format.ts"
+import { readSecret } from "../terminal/input.ts"
+import { printJson, stdout } from "../terminal/output.ts"
+import { green } from "../terminal/style.ts"
+
+const name = argument("name", "The connection's name")
+
+const awsKeys = () =>
+  given({
+    accessKeyId: env.AWS_ACCESS_KEY_ID,
+    secretAccessKey: env.AWS_SECRET_ACCESS_KEY,
+    sessionToken: env.AWS_SESSION_TOKEN,
+  })
+
+const secretsOf = Effect.fnUntraced(function* (kind: Connection["kind"], variable: string | undefined) {
+  if (kind === "oauth" || kind === "gateway") return { token: yield* readSecret("token", variable) }
+  return kind === "api-key" || variable !== undefined ? { apiKey: yield* readSecret("API key", variable) } : {}
+})
+
+const add = action(
+  "add",
+  "Store a credential. Its secret comes from a prompt, stdin or --secret-env",
+  {
+    name,
+    kind: choice("kind", Connection.fields.kind.literals, "api-key by default"),
+    secretEnv,
+    fields: {
+      baseUrl: text("base-url", "URL", "Where the model's API is"),
+      region: text("region", "REGION", "For bedrock and vertex"),
+      profile: text("profile", "NAME", "For bedrock: an AWS profile"),
+      project: text("project", "ID", "For vertex"),
+      credentialsFile: path("credentials-file", "FILE", "For vertex"),
+      configDir: path("config-dir", "DIR", "For login: where the agent keeps its login"),
+    },
+    withAwsKeys: on("aws-keys", "For bedrock: store the keys in this shell's AWS_ variables"),
+    replace: on("replace", "Change the connection that has this name"),
+  },
+  Effect.fnUntraced(function* ({ kind = "api-key", secretEnv, fields, withAwsKeys, replace, name }) {
+    const secrets = yield* secretsOf(kind, secretEnv)
+    const draft = given({ name, kind, ...fields, ...secrets, keys: withAwsKeys ? awsKeys() : undefined })
+    const request = yield* conform(CreateConnection, draft, `a connection of kind ${kind}`)
+    const { name: _, ...credential } = request
+    yield* call(({ connections }) => (replace ? connections.replace(name, credential) : connections.add(request)))
+    yield* done(`Stored. Try it with: eyrie connections test ${name}`)
+  }),
+)
+
+const ls = action("ls", "List connections, without their secrets", { json }, ({ json }) =>
+  Effect.flatMap(
+    call(({ connections }) => connections.list()),
+    (connections) =>
+      printList(connections, {
+        json,
+        none: "No connections. Sessions use what the daemon's environment gives.",
+        columns: {
+          name: ({ name }) => name,
+          kind: ({ kind }) => kind,
+          updated: ({ updatedAt }, now) => ago(updatedAt, now),
+          where: ({ baseUrl, region, profile, project, configDir }) =>
+            dotted(baseUrl, region, profile, project, configDir),
+        },
+      }),
+  ),
+)
+
+const rm = action("rm", "Erase a connection", { name }, ({ name }) =>
+  Effect.andThen(
+    call(({ connections }) => connections.remove(name)),
+    done(`Removed ${name}.`),
+  ),
+)
+
+export const connections = Command.make("connections").pipe(
+  Command.withDescription("Store and test credentials for models"),
+  Command.withSubcommands([add, ls, rm]),
+  examples(
+    ["eyrie connections add work", "Asks for an API key"],
+    ["eyrie connections add proxy --kind gateway --base-url https://llm.example.com --secret-env TOKEN", "A gateway"],
+    ['eyrie run --connection work "hello"', "Use one"],
+  ),
+)

@@ -1,0 +1,56 @@
+/** `run` and `chat`, the two ways to talk to an agent. */
+import { Command, Flag } from "effect/cli"
+import { Delivery } from "../../domain/input.ts"
+import { examples, lazily } from "../command.ts"
+import { amount, choice, demo, on, optionalArgument, paths, text } from "../flags.ts"
+import { sessionFlags } from "../session-flags.ts"
+
+const runFlags = {
+  prompt: optionalArgument("prompt", "What to ask; - reads it from stdin"),
+  session: Flag.withAlias(text("session", "ID", "Go on with this session"), "s"),
+  attach: paths("attach", "FILE", "Send a file with the prompt"),
+  command: text("command", "NAME", "Run one of the agent's slash commands, with the prompt as its arguments"),
+  outputSchema: text("output-schema", "FILE|JSON", "Print only a JSON value that fits this JSON Schema"),
+  delivery: choice("delivery", Delivery.literals, "What to do if the session is busy: queue by default"),
+  timeout: amount("timeout", "SECONDS", "Interrupt the turn and fail after this long"),
+  json: on("json", "Print one event a line"),
+  demo,
+  ...sessionFlags,
+}
+export type RunFlags = Command.Command.Config.Infer<typeof runFlags>
+
+export const run = Command.make("run", runFlags, (flags) =>
+  lazily(
+    () => import("../conversation/run.ts"),
+    ({ run }) => run(flags),
+  ),
+).pipe(
+  Command.withDescription("Send one prompt, and stream the answer to its end"),
+  examples(
+    ['eyrie run "Why does the build fail?"', "Ask about this folder"],
+    ["eyrie run -c --mode accept-edits --allow 'Bash(npm test:*)' \"Fix it\"", "Go on, with more rights"],
+    ["git diff | eyrie run - --mode safe --output-schema review.json", "Get a JSON value, and change nothing"],
+    ["eyrie run -s 3f9a --command compact", "Run a slash command in a session"],
+  ),
+)
+
+const chatFlags = {
+  session: optionalArgument("session", "A session to come back to: its id, or the start of it"),
+  demo,
+  ...sessionFlags,
+}
+export type ChatFlags = Command.Command.Config.Infer<typeof chatFlags>
+
+export const chat = Command.make("chat", chatFlags, (flags) =>
+  lazily(
+    () => import("../conversation/chat.ts"),
+    ({ chat }) => chat(flags),
+  ),
+).pipe(
+  Command.withDescription("Talk to an agent in the terminal"),
+  examples(
+    ["eyrie chat --worktree", "Start a session on a branch of its own"],
+    ["eyrie chat 3f9a", "Come back to a session"],
+    ["eyrie chat --demo", "Try it with no key and no network"],
+  ),
+)

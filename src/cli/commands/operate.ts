@@ -1,0 +1,60 @@
+/** Commands about the daemon itself. */
+import { Effect } from "effect"
+import { Command, Flag } from "effect/cli"
+import { action, done, examples, lazily } from "../command.ts"
+import { call } from "../daemon/daemon.ts"
+import { demo, json, on, optional, text } from "../flags.ts"
+import { stdout } from "../terminal/output.ts"
+
+const serveFlags = {
+  host: text("host", "HOST", "The address to listen on: 127.0.0.1 by default"),
+  port: optional(
+    Flag.Int("port").pipe(
+      Flag.withMetavar("N"),
+      Flag.filter(
+        (port) => port >= 0 && port <= 65_535,
+        () => "a port from 0 to 65535",
+      ),
+    ),
+    "7477 by default; 0 takes a free one",
+  ),
+  publicUrl: text("public-url", "URL", "Where a proxy or a private network offers the daemon"),
+  demo,
+}
+export type ServeFlags = Command.Command.Config.Infer<typeof serveFlags>
+
+export const serve = Command.make("serve", serveFlags, (flags) =>
+  lazily(
+    () => import("../daemon/serve.ts"),
+    ({ serve }) => serve(flags),
+  ),
+).pipe(
+  Command.withDescription("Run the daemon"),
+  examples(
+    ["eyrie serve --port 0 --data-dir ./data", "A second daemon, on a free port"],
+    ["eyrie serve --public-url https://box.example.ts.net", "Admit a phone that comes through a proxy"],
+  ),
+)
+
+export const open = action(
+  "open",
+  "Make a link that signs one browser in to the console",
+  { qr: on("qr", "Show it as a QR code too") },
+  Effect.fnUntraced(function* ({ qr }) {
+    const { url, expiresAt } = yield* call(({ tokens }) => tokens.signInLink())
+    if (qr) {
+      const { renderUnicodeCompact } = yield* Effect.promise(() => import("uqr"))
+      yield* stdout.line(renderUnicodeCompact(url, { border: 2 }))
+    }
+    yield* stdout.line(url)
+    yield* done(`It works once, until ${new Date(expiresAt).toLocaleTimeString()}.`)
+  }),
+  { needsDaemon: true },
+)
+
+export const doctor = Command.make("doctor", { json }, ({ json }) =>
+  lazily(
+    () => import("../daemon/doctor.ts"),
+    ({ doctor }) => doctor(json),
+  ),
+).pipe(Command.withDescription("Check the installation, and say how to get what is missing"))

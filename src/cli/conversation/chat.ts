@@ -1,0 +1,116 @@
+/** `eyrie chat`: a session's past and present above, and a line to type on below. */
+import { Deferred, Effect, Stream } from "effect"
+import { daemon } from "../command.ts"
+import type { ChatFlags } from "../commands/converse.ts"
+import { call, Daemon, stream } from "../daemon/daemon.ts"
+import { misused } from "../exit.ts"
+import { makeEditor } from "../terminal/editor.ts"
+import { count, dollars, dotted, shortId, thousands } from "../terminal/format.ts"
+import { type Cancelled, openKeyboard } from "../terminal/keyboard.ts"
+import { clip, width } from "../terminal/layout.ts"
+import { stderr, stdout } from "../terminal/output.ts"
+import type { Frame } from "../terminal/screen.ts"
+import { bold, dim, red, yellow } from "../terminal/style.ts"
+import { ask } from "./ask.ts"
+import { nextApproval, settle } from "./attend.ts"
+import { discard, openSession } from "./open-session.ts"
+import { candidates, type Chat, describeCommands, send } from "./slash.ts"
+import { openView } from "./view.ts"
+
+const MOST_SUGGESTED = 8
+
+/** The line between the conversation and the person's text, with the session's settings written on it. */
+const rule = ({ view, attachments }: Chat, columns: number): string => {
+  const { session, context, spent, approvals } = view.activity()
+  const used =
+    context && (context.window ? `${Math.ceil((100 * context.tokens) / context.window)}%` : thousands(context.tokens))
+  const facts = dotted(
+    approvals.length > 0 && yellow("send or clear this line to see the question"),
+    attachments.length > 0 && `${count(attachments.length, "file")} attached`,
+    session.mode,
+    session.model ?? session.provider,
+    used && `context ${used}`,
+    spent.costUsd > 0 && dollars(spent.costUsd),
+    session.title,
+  )
+  const label = clip(`── ${facts} `, columns)
+  return dim(label + "─".repeat(Math.max(0, columns - width(label))))
+}
+
+const aboveText = (chat: Chat) => (frame: Frame, typed: string) => {
+  const suggested = candidates(chat, typed).slice(0, MOST_SUGGESTED)
+  const rows = suggested.length > 0 ? describeCommands(suggested, frame.columns).split("\n") : []
+  return ["", ...rows.map((row) => clip(row, frame.columns)), rule(chat, frame.columns)]
+}
+
+const completion = (chat: Chat) => (typed: string) => {
+  const [first] = candidates(chat, typed)
+  return first ? `/${first.name} `.slice(typed.length) : ""
+}
+
+const converse = Effect.fnUntraced(function* (flags: ChatFlags) {
+  const opened = yield* openSession(flags, true)
+  const { session } = opened
+  const view = yield* openView({ session, json: false, omit: ["approval"], stdout: "everything" })
+  const screen = yield* view.screen
+  const keyboard = yield* openKeyboard(screen)
+  const editor = makeEditor()
+  const left = yield* Deferred.make<void>()
+  const leave = Effect.asVoid(Deferred.succeed(left, undefined))
+  const chat: Chat = { sessionId: session.id, view, leave, attachments: [], agentCommands: [] }
+
+  const cancel = ({ by }: Cancelled) => {
+    if (by === "end") return leave
+    if (view.activity().run ?? view.activity().approvals[0])
+      return call(({ sessions }) => sessions.interrupt(session.id))
+    return by === "ctrl-c" ? leave : Effect.void
+  }
+
+  // A question waits for an empty line, so that keys meant for a message never answer it.
+  const question = Effect.repeat(Effect.andThen(editor.whenEmpty, nextApproval(view)), {
+    until: () => editor.text() === "",
+  })
+  const typed = keyboard.readLine({ editor, above: aboveText(chat), complete: completion(chat) })
+
+  const takeTurn = Effect.gen(function* () {
+    const next = yield* Effect.raceFirst(question, typed)
+    if (typeof next !== "string") yield* settle(view, next, ask(screen, keyboard, next))
+    else if (next.trim() !== "") yield* send(chat, next)
+  }).pipe(
+    Effect.catchTag("Cancelled", cancel),
+    Effect.catch(({ message }) => view.note(red(message))),
+  )
+
+  yield* view.note(`${bold("Eyrie")} ${dim(dotted(shortId(session.id), session.cwd, "/help"))}`)
+  yield* call(({ sessions }) => sessions.offer(session.id)).pipe(
+    Effect.map(({ commands }) => (chat.agentCommands = commands)),
+    Effect.ignore,
+    Effect.forkScoped,
+  )
+  yield* Effect.raceAllFirst([
+    Stream.runForEach(
+      stream(({ sessions }, signal) => sessions.events(session.id, { signal })),
+      view.show,
+    ),
+    // The questions of the past have their answers further on, so nothing is asked until the past is told.
+    Effect.andThen(
+      view.until(({ seq }) => seq >= session.lastSeq || undefined),
+      Effect.forever(takeTurn),
+    ),
+    Deferred.await(left),
+  ])
+
+  const { run, inputs, hasBeenAsked } = view.activity()
+  if (!hasBeenAsked && opened.isNew) return yield* discard(opened)
+  if (flags.demo) return
+  const isBusy = run !== undefined || inputs.length > 0
+  const { isEmbedded } = yield* Daemon
+  if (isBusy && isEmbedded) yield* call(({ sessions }) => sessions.interrupt(session.id))
+  const fate = !isBusy ? "" : isEmbedded ? "The turn was interrupted, as no daemon runs. " : "The agent goes on. "
+  yield* view.note(dim(`${fate}Come back with: eyrie chat ${shortId(session.id)}`))
+}, Effect.scoped)
+
+export const chat = (flags: ChatFlags) =>
+  process.stdin.isTTY && stdout.canDraw && stderr.canDraw
+    ? Effect.provide(converse(flags), daemon(flags))
+    : Effect.fail(misused("chat needs a terminal. In a script or a pipe, use: eyrie run"))

@@ -1,0 +1,126 @@
+/** Puts events into words. What comes out does not depend on where it is shown. */
+import { stripVTControlCharacters } from "node:util"
+import { Predicate } from "effect"
+import type { Event, EventOf, FileChange, PlanStep } from "../../domain/events.ts"
+import { head, shorten } from "../../domain/text.ts"
+import { parseHostToolName } from "../../domain/tool.ts"
+import { totalTokens } from "../../domain/usage-sums.ts"
+import { count, dollars, dotted, elapsed, shortId, thousands } from "../terminal/format.ts"
+import { oneLine } from "../terminal/layout.ts"
+import { bold, dim, green, red, yellow } from "../terminal/style.ts"
+import { type Activity, isAnswer, writtenOf } from "./activity.ts"
+import { describeApproval } from "./ask.ts"
+
+export type Passage =
+  /** What the person said. */
+  | { readonly kind: "prompt"; readonly text: string }
+  /** The next piece of the agent's answer. */
+  | { readonly kind: "answer"; readonly text: string; readonly isLast: boolean }
+  /** A line about a tool call, which may be cut to fit. */
+  | { readonly kind: "step"; readonly text: string }
+  | { readonly kind: "approval"; readonly text: string }
+  | { readonly kind: "note"; readonly text: string }
+
+const step = (text: string): Passage => ({ kind: "step", text })
+export const note = (text: string): Passage => ({ kind: "note", text })
+
+/** The fields that say most about a call, by the names that agents commonly give them. */
+const TELLING = ["command", "pattern", "file_path", "path", "url", "query", "subject", "description"]
+
+const subjectOf = (input: unknown): string => {
+  if (!Predicate.isObject(input)) return ""
+  return [...TELLING.map((name) => input[name]), ...Object.values(input)].find(Predicate.isString) ?? ""
+}
+
+export const describeCall = (call: EventOf<"tool.started">, cwd: string): string => {
+  const hosted = parseHostToolName(call.name)
+  const subject = oneLine(head(subjectOf(call.input), 1000))
+  const relative = subject.startsWith(`${cwd}/`) ? subject.slice(cwd.length + 1) : subject
+  return `${bold(hosted ? `${hosted.server}:${hosted.tool}` : call.name)} ${shorten(relative, 100)}`.trimEnd()
+}
+
+export const marginOf = (event: Event): string => (event.parentToolCallId ? "  " : "")
+
+const STATUS_SIGNS = { ok: green("✓"), error: red("✗"), denied: yellow("⊘"), cancelled: dim("■") }
+
+const gist = ({ status, output }: EventOf<"tool.completed">): string => {
+  const lines = output.trim().split("\n").length
+  const start = shorten(oneLine(stripVTControlCharacters(head(output, 1000))), 200)
+  if (status === "ok") return lines > 1 ? count(lines, "line") : start.length > 40 ? "" : start
+  return status === "error" ? start : dotted(status, status === "denied" && start)
+}
+
+const PLAN_SIGNS: Record<PlanStep["status"], string> = { pending: "☐", in_progress: "◐", completed: green("☑") }
+
+export const describeChange = ({ path, previousPath, additions, deletions }: FileChange): string =>
+  `${previousPath ? `${previousPath} → ` : ""}${path} ${green(`+${additions}`)} ${red(`-${deletions}`)}`
+
+const NOTICE_STYLES = { info: dim, warning: yellow, error: red }
+
+const ending = ({ run }: Activity, event: EventOf<"run.completed">): ReadonlyArray<Passage> => {
+  if (event.continues) return [note(yellow(`Paused (${event.reason?.replaceAll("_", " ")}). The turn will go on.`))]
+  const { error, status } = event
+  const summary = dotted(
+    { completed: "Done", cancelled: "Interrupted", failed: "Failed" }[status],
+    run && elapsed(Date.parse(event.at) - run.startedAt),
+    run && totalTokens(run.usage) > 0 && `${thousands(totalTokens(run.usage))} tokens`,
+    run && run.usage.costUsd > 0 && dollars(run.usage.costUsd),
+  )
+  return [
+    ...(error ? [note(red(`${error.message} (${error.code})`))] : []),
+    ...(error?.stderrTail?.trim() ? [note(dim(error.stderrTail.trim()))] : []),
+    note(dim(summary)),
+  ]
+}
+
+/** `before` is the activity without this event. */
+export const narrate = (before: Activity, event: Event): ReadonlyArray<Passage> => {
+  switch (event.type) {
+    case "input.delivered": {
+      const input = before.inputs.find(({ inputId }) => inputId === event.inputId)
+      if (!input) return []
+      const files = (input.attachments ?? []).map(({ name }) => dim(`[${name}]`))
+      const sender = input.fromAgent ? [dim(`[from ${input.fromAgent.sessionId}]`)] : []
+      return [{ kind: "prompt", text: [...sender, input.text, ...files].join(" ") }]
+    }
+    case "message.delta":
+      return isAnswer(event) ? [{ kind: "answer", text: event.text, isLast: false }] : []
+    case "message.completed": {
+      if (!isAnswer(event)) return []
+      const written = writtenOf(before, event)
+      if (event.ending === "abandoned") {
+        return written === 0 ? [] : [{ kind: "answer", text: "", isLast: true }, note(dim("The agent took that back."))]
+      }
+      return event.text === "" ? [] : [{ kind: "answer", text: event.text.slice(written), isLast: true }]
+    }
+    case "tool.completed": {
+      const call = before.calls.find(({ toolCallId }) => toolCallId === event.toolCallId)
+      if (!call) return []
+      const result = gist(event)
+      const line = `${STATUS_SIGNS[event.status]} ${describeCall(call, before.session.cwd)}`
+      return [step(`${marginOf(event)}${line}${result && dim(` · ${result}`)}`)]
+    }
+    case "approval.requested":
+      return [{ kind: "approval", text: `${describeApproval(event)}\n  ${dim(shortId(event.approvalId))}` }]
+    case "approval.resolved":
+      return Object.entries(event.answers ?? {}).map(([question, answer]) =>
+        step(oneLine(`${dim(question)} ${answer}`)),
+      )
+    case "plan.updated":
+      return (event.steps ?? []).map(({ status, text }) => step(`  ${PLAN_SIGNS[status]} ${oneLine(text)}`))
+    case "task.updated": {
+      const isNews = event.status !== "running" || before.runningTasks.every(({ taskId }) => taskId !== event.taskId)
+      return isNews ? [step(dim(`↳ ${dotted(oneLine(event.description), event.status)}`))] : []
+    }
+    case "diff.updated":
+      return event.files.map((file) => step(`${dim("±")} ${describeChange(file)}`))
+    case "context.compacted":
+      return [note(dim("The conversation was compacted."))]
+    case "notice":
+      return [note(NOTICE_STYLES[event.level](event.message))]
+    case "run.completed":
+      return ending(before, event)
+    default:
+      return []
+  }
+}

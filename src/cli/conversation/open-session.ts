@@ -1,0 +1,53 @@
+/** Finds or makes the session that `run` or `chat` was asked for. */
+import { Effect } from "effect"
+import type { Session } from "../../domain/session.ts"
+import { findSession } from "../command.ts"
+import { call, Daemon } from "../daemon/daemon.ts"
+import { misused, type Stop } from "../exit.ts"
+import { placeOf, type SessionFlags, settingsOf } from "../session-flags.ts"
+
+export interface Opened {
+  readonly session: Session
+  /** Made for this command, and so this command's to remove if nothing comes of it. */
+  readonly isNew: boolean
+}
+
+const newestIn = (folder: string) =>
+  Effect.flatMap(
+    call(({ sessions }) => sessions.list({ folder })),
+    ({ items }) => {
+      const session = items.find(({ parentId }) => parentId === undefined)
+      return session ? Effect.succeed(session) : Effect.fail(misused(`There is no session in ${folder} to continue.`))
+    },
+  )
+
+/** A session that a script goes on with stays attended: somebody may come back to it. */
+const adjusted = (session: Session, flags: SessionFlags["settings"], canAsk: boolean) => {
+  const patch = { ...(canAsk && session.unattended && { unattended: false }), ...settingsOf(flags, session) }
+  return Object.keys(patch).length === 0
+    ? Effect.succeed(session)
+    : call(({ sessions }) => sessions.update(session.id, patch))
+}
+
+export const openSession = Effect.fnUntraced(function* (
+  flags: SessionFlags & { readonly session: string | undefined },
+  canAsk: boolean,
+): Effect.fn.Return<Opened, Stop, Daemon> {
+  const { cwd = (yield* Daemon).cwd, ...place } = placeOf(flags.place)
+  if (flags.session === undefined && !flags.latest) {
+    const request = { cwd, unattended: !canAsk, ...place, ...settingsOf(flags.settings) }
+    const session = yield* call(({ sessions }) => sessions.create(request))
+    if (place.key === undefined) return { session, isNew: true }
+    return { session: yield* adjusted(session, flags.settings, canAsk), isNew: false }
+  }
+  if (flags.session !== undefined && flags.latest) return yield* misused("Name a session or pass --continue, not both.")
+  if (Object.keys(place).length > 0) return yield* misused("--key and --worktree are for a new session.")
+  const session = yield* flags.session === undefined ? newestIn(cwd) : findSession(flags.session)
+  if (flags.session !== undefined && flags.place.cwd !== undefined && cwd !== session.cwd) {
+    return yield* misused(`That session works in ${session.cwd}, and --cwd cannot move it.`)
+  }
+  return { session: yield* adjusted(session, flags.settings, canAsk), isNew: false }
+})
+
+export const discard = ({ session, isNew }: Opened): Effect.Effect<void, never, Daemon> =>
+  isNew ? Effect.ignore(call(({ sessions }) => sessions.remove(session.id))) : Effect.void

@@ -1,0 +1,131 @@
+/** `eyrie run`: one input, followed to its end. */
+import { Effect, Fiber, Stream } from "effect"
+import type { InputRequest, InputResult } from "../../domain/input.ts"
+import { advance, startProgress } from "../../domain/progress.ts"
+import { daemon } from "../command.ts"
+import type { RunFlags } from "../commands/converse.ts"
+import { call, Daemon, stream } from "../daemon/daemon.ts"
+import { CANCELLED, exitCodeOf, exitWith, failed, misused, Stop } from "../exit.ts"
+import { given, readObject } from "../flags.ts"
+import { allowFlags, dotted, shortId } from "../terminal/format.ts"
+import { readStdin } from "../terminal/input.ts"
+import { openKeyboard } from "../terminal/keyboard.ts"
+import { printJson, stderr } from "../terminal/output.ts"
+import { dim, yellow } from "../terminal/style.ts"
+import { ask } from "./ask.ts"
+import { attachmentOf } from "./attachment.ts"
+import { nextApproval, type Pending, settle } from "./attend.ts"
+import { discard, openSession } from "./open-session.ts"
+import { openView, type View } from "./view.ts"
+
+/** Longer than the daemon takes to kill an agent that ignores an interrupt. */
+const STOP_PATIENCE = "8 seconds"
+
+/** Reads all that the flags point to, so that a mistake in them is found before anything is stored. */
+const requestOf = Effect.fnUntraced(function* ({ prompt, command, attach, outputSchema, delivery }: RunFlags) {
+  const text = prompt === "-" ? yield* readStdin : prompt
+  if (command === undefined && !text?.trim()) {
+    return yield* misused('The prompt is empty. Pass one, as in: eyrie run "Explain this project", or - to read stdin.')
+  }
+  const request: InputRequest = given({
+    ...(command === undefined ? { text } : { command: command.replace(/^\//, ""), args: text }),
+    attachments: attach && (yield* Effect.forEach(attach, attachmentOf)),
+    outputSchema: outputSchema === undefined ? undefined : yield* readObject(outputSchema),
+    delivery,
+  })
+  return request
+})
+
+const askAtTerminal = Effect.fnUntraced(
+  function* (view: View, approval: Pending) {
+    const screen = yield* view.screen
+    return yield* ask(screen, yield* openKeyboard(screen), approval)
+  },
+  Effect.scoped,
+  Effect.mapError(() => exitWith(CANCELLED)),
+)
+
+const denyUnasked = Effect.succeed({ decision: "deny", message: "Nobody is there to answer." } as const)
+
+const attend = Effect.fnUntraced(function* (view: View, flags: RunFlags, canAsk: boolean) {
+  const leftToOthers = flags.settings.unattended === false && !(yield* Daemon).isEmbedded
+  const approval = yield* nextApproval(view)
+  yield* settle(view, approval, canAsk ? askAtTerminal(view, approval) : leftToOthers ? Effect.never : denyUnasked)
+})
+
+/** An input that still waits is withdrawn, so that the run of somebody else is left alone. */
+const cancel = (sessionId: string, inputId: string) =>
+  call(({ sessions }) => sessions.withdraw(sessionId, inputId)).pipe(
+    Effect.catch(() => call(({ sessions }) => sessions.interrupt(sessionId))),
+  )
+
+const outOfTime = (seconds: number | undefined) =>
+  seconds === undefined
+    ? Effect.never
+    : Effect.delay(
+        Effect.fail(failed(`The turn took over ${seconds} s (--timeout), and was interrupted.`)),
+        seconds * 1000,
+      )
+
+const conclude = Effect.fnUntraced(function* (view: View, flags: RunFlags, result: InputResult) {
+  const rules = result.denials.flatMap((denial) => denial.rules)
+  if (rules.length > 0) yield* view.note(yellow(`To let through what was denied, pass: ${allowFlags(rules)}`))
+  if (result.status === "cancelled") return yield* exitWith(CANCELLED)
+  if (result.status === "failed") {
+    return yield* new Stop({ exitCode: exitCodeOf(result.error), message: (flags.json && result.error?.message) || "" })
+  }
+  return result.output
+})
+
+const converse = Effect.fnUntraced(function* (flags: RunFlags, request: InputRequest) {
+  const canAsk = process.stdin.isTTY && stderr.canDraw && flags.prompt !== "-" && !flags.settings.unattended
+  const opened = yield* openSession(flags, canAsk)
+  const { session } = opened
+  const view = yield* openView({
+    session,
+    json: flags.json,
+    omit: canAsk ? ["prompt", "approval"] : ["prompt"],
+    stdout: request.outputSchema ? "nothing" : "answers",
+  })
+
+  const start = Effect.gen(function* () {
+    const { inputId, seq } = yield* call(({ sessions }) => sessions.submit(session.id, request))
+    const result = yield* stream(({ sessions }, signal) =>
+      sessions.follow(session.id, inputId, { after: seq - 1, signal }),
+    ).pipe(
+      Stream.tap(view.show),
+      Stream.runFold(() => startProgress(inputId), advance),
+      Effect.map((progress) => progress.result),
+      Effect.forkScoped,
+    )
+    return { inputId, result }
+  })
+
+  // However the command ends, the turn ends first, and its last events are shown.
+  const turn = yield* Effect.acquireRelease(
+    Effect.tapError(start, () => discard(opened)),
+    ({ inputId, result }) =>
+      result.pollUnsafe()
+        ? Effect.void
+        : Effect.andThen(cancel(session.id, inputId), Fiber.await(result)).pipe(
+            Effect.timeout(STOP_PATIENCE),
+            Effect.ignore,
+          ),
+  )
+  if (!flags.json && !flags.demo) {
+    const isBusy = session.state === "running" || session.pendingApprovals > 0
+    yield* view.note(dim(dotted(`Session ${shortId(session.id)}`, isBusy && "busy with an earlier input")))
+  }
+  const result = yield* Effect.raceAllFirst([
+    Fiber.join(turn.result),
+    Effect.forever(attend(view, flags, canAsk)),
+    outOfTime(flags.timeout),
+  ])
+  return yield* conclude(view, flags, result)
+}, Effect.scoped)
+
+export const run = Effect.fnUntraced(function* (flags: RunFlags) {
+  const request = yield* requestOf(flags)
+  const output = yield* Effect.provide(converse(flags, request), daemon(flags))
+  if (output !== undefined && !flags.json) yield* printJson(output)
+})

@@ -1,0 +1,40 @@
+/** `eyrie serve`: holds the data folder, and runs until a signal comes. */
+import { Effect, Option, References } from "effect"
+import { GlobalFlag } from "effect/cli"
+import type { ServeFlags } from "../commands/operate.ts"
+import { quoted } from "../terminal/format.ts"
+import { stderr, stdout } from "../terminal/output.ts"
+import { claimFolder, publishAddress } from "./address.ts"
+import { host } from "./host.ts"
+import { openSite } from "./site.ts"
+
+/** Past this, the daemon just exits. That loses nothing, as `kill -9` loses nothing. */
+const STOP_MILLIS = 2700
+
+const stopping = Effect.sync(() => {
+  process.exitCode = 0
+  setTimeout(() => process.exit(), STOP_MILLIS).unref()
+})
+
+export const serve = Effect.fnUntraced(
+  function* ({ demo, ...address }: ServeFlags) {
+    const site = yield* openSite(demo)
+    yield* claimFolder(site.dataDir)
+    const server = yield* host(site, address)
+    yield* publishAddress(site.dataDir, server.url)
+    yield* stdout.line(`eyrie listening on ${server.url}`)
+    yield* stdout.line(`Sign in to the console, once: ${(yield* server.signInLink).url}`)
+    if (demo) yield* stderr.line(`Try: eyrie chat --data-dir ${quoted(site.dataDir)} --cwd ${quoted(site.cwd)}`)
+    return yield* Effect.never
+  },
+  Effect.onInterrupt(() => stopping),
+  Effect.scoped,
+  (serving) =>
+    GlobalFlag.LogLevel.use((level) =>
+      Effect.provideService(
+        serving,
+        References.MinimumLogLevel,
+        Option.getOrElse(level, () => "Info" as const),
+      ),
+    ),
+)

@@ -1,0 +1,118 @@
+/** Short ways to declare flags and arguments. One that is left out is `undefined`, so that the daemon's default holds. */
+import { resolve } from "node:path"
+import { Effect, FileSystem, Option, Schema } from "effect"
+import { Argument, Flag, GlobalFlag } from "effect/cli"
+import { misused, type Stop } from "./exit.ts"
+
+type Optional<A> = Flag.Flag<A | undefined>
+
+export const optional = <A>(flag: Flag.Flag<A>, description: string): Optional<A> =>
+  flag.pipe(Flag.withDescription(description), Flag.optional, Flag.map(Option.getOrUndefined))
+
+const named = (name: string, metavar: string) => Flag.withMetavar(Flag.String(name), metavar)
+
+export const text = (name: string, metavar: string, description: string): Optional<string> =>
+  optional(named(name, metavar), description)
+
+/** Made absolute, since the daemon works in another folder. */
+export const path = (name: string, metavar: "DIR" | "FILE", description: string): Optional<string> =>
+  optional(
+    Flag.Path(name, { pathType: metavar === "DIR" ? "directory" : "file" }).pipe(Flag.withMetavar(metavar)),
+    description,
+  )
+
+export const many = (name: string, metavar: string, description: string): Optional<ReadonlyArray<string>> =>
+  named(name, metavar).pipe(
+    Flag.withDescription(`${description} (repeatable)`),
+    Flag.atLeast(0),
+    Flag.map((values) => (values.length === 0 ? undefined : values)),
+  )
+
+export const paths = (name: string, metavar: "DIR" | "FILE", description: string): Optional<ReadonlyArray<string>> =>
+  Flag.map(many(name, metavar, description), (values) => values?.map((value) => resolve(value)))
+
+export const pairs = (name: string, description: string): Optional<Record<string, string>> =>
+  optional(Flag.withMetavar(Flag.KeyValuePair(name), "NAME=VALUE"), `${description} (repeatable)`)
+
+export const choice = <const Choices extends ReadonlyArray<string>>(
+  name: string,
+  choices: Choices,
+  description: string,
+): Optional<Choices[number]> => optional(Flag.Literals(name, choices), description)
+
+export const amount = (name: string, metavar: string, description: string): Optional<number> =>
+  optional(
+    Flag.Finite(name).pipe(
+      Flag.withMetavar(metavar),
+      Flag.filter(
+        (value) => value > 0,
+        () => "a number above 0",
+      ),
+    ),
+    description,
+  )
+
+/** `--name` is true and `--no-name` is false. */
+export const toggle = (name: string, description: string): Optional<boolean> =>
+  optional(Flag.Boolean(name), description)
+
+export const on = (name: string, description: string): Flag.Flag<boolean> =>
+  Flag.Boolean(name).pipe(Flag.withDescription(description), Flag.withDefault(false))
+
+const JsonObject = Schema.fromJsonString(Schema.JsonObject)
+
+export const object = (name: string, description: string): Optional<Schema.JsonObject> =>
+  optional(Flag.withSchema(named(name, "JSON"), JsonObject), description)
+
+export const argument = (name: string, description: string): Argument.Argument<string> =>
+  Argument.String(name).pipe(Argument.withDescription(description))
+
+export const optionalArgument = (name: string, description: string): Argument.Argument<string | undefined> =>
+  argument(name, description).pipe(Argument.optional, Argument.map(Option.getOrUndefined))
+
+export const json: Flag.Flag<boolean> = on("json", "Print JSON")
+export const demo: Flag.Flag<boolean> = on("demo", "Run the real agent against a scripted model, offline")
+export const secretEnv: Optional<string> = text("secret-env", "NAME", "The variable that holds the secret")
+export const sessionId: Argument.Argument<string> = argument("session", "A session's id, or its start")
+
+export const DataDir: GlobalFlag.Setting<"data-dir", string | undefined> = GlobalFlag.Setting("data-dir")({
+  flag: path("data-dir", "DIR", "The data folder, in place of EYRIE_DATA_DIR"),
+})
+
+type Given<Fields> = { [Name in keyof Fields]?: Exclude<Fields[Name], undefined> }
+
+/** Without the fields that are `undefined`. */
+export const given = <const Fields extends object>(fields: Fields): Given<Fields> =>
+  Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Given<Fields>
+
+/** For a group of flags that make up one field. */
+export const anyGiven = <const Fields extends object>(fields: Fields): Given<Fields> | undefined =>
+  Object.values(fields).some((value) => value !== undefined) ? given(fields) : undefined
+
+/** Checks that flags, each of which is valid alone, make a request together. */
+export const conform = <S extends Schema.Top>(
+  schema: S,
+  draft: object,
+  what: string,
+): Effect.Effect<S["Encoded"], Stop> =>
+  Schema.decodeUnknownEffect(Schema.toEncoded(schema), { onExcessProperty: "error" })(draft).pipe(
+    Effect.mapError(({ message }) => misused(`These flags do not make ${what}: ${message}`)),
+  )
+
+export const readBytes = (file: string): Effect.Effect<Uint8Array, Stop, FileSystem.FileSystem> =>
+  FileSystem.FileSystem.use((fs) => fs.readFile(file)).pipe(
+    Effect.mapError(({ reason, cause }) =>
+      misused(`Cannot read ${file}: ${reason._tag === "NotFound" ? "there is no such file" : String(cause)}.`),
+    ),
+  )
+
+export const readText = (file: string): Effect.Effect<string, Stop, FileSystem.FileSystem> =>
+  Effect.map(readBytes(file), (bytes) => new TextDecoder().decode(bytes))
+
+/** For a flag that takes JSON itself, or the name of a file that holds it. */
+export const readObject = (value: string): Effect.Effect<Schema.JsonObject, Stop, FileSystem.FileSystem> =>
+  Effect.flatMap(value.trimStart().startsWith("{") ? Effect.succeed(value) : readText(value), (content) =>
+    Effect.mapError(Schema.decodeEffect(JsonObject)(content), ({ message }) =>
+      misused(`${value} is not a JSON object: ${message}`),
+    ),
+  )

@@ -1,0 +1,25 @@
+/** Text and secrets that come in through stdin. */
+import { text } from "node:stream/consumers"
+import { Effect, Redacted } from "effect"
+import { Prompt } from "effect/cli"
+import { env } from "../environment.ts"
+import { misused } from "../exit.ts"
+
+export const readStdin: Effect.Effect<string> = Effect.promise(() => text(process.stdin))
+
+/** From the named variable, else a hidden prompt, else stdin. Never from a flag, which `ps` and the history would show. */
+export const readSecret = Effect.fnUntraced(function* (what: string, variable: string | undefined) {
+  const secret =
+    variable !== undefined
+      ? env[variable]
+      : process.stdin.isTTY
+        ? Redacted.value(yield* Prompt.Password({ message: `The ${what}` }))
+        : yield* readStdin
+  if (secret?.trim()) return secret.trim()
+  // The name is not repeated: it may be the secret itself, passed by mistake.
+  return yield* misused(
+    variable === undefined
+      ? `The ${what} is empty. Type it at the prompt, pipe it in, or name a variable with --secret-env.`
+      : `--secret-env takes the name of a variable that holds the ${what}, and that variable is not set.`,
+  )
+})
