@@ -83,6 +83,13 @@ export const Connection = Schema.Struct({
 }).annotate({ identifier: "Connection" })
 export type Connection = typeof Connection.Type
 
+export const ConnectionTestRequest = Schema.Struct({
+  provider: Schema.optionalKey(Schema.NonEmptyString),
+  /** Default: the provider's small model. */
+  model: Schema.optionalKey(Schema.NonEmptyString),
+})
+export type ConnectionTestRequest = typeof ConnectionTestRequest.Type
+
 /** What came of one small call to the model. */
 export const ConnectionTest = Schema.Struct({
   ok: Schema.Boolean,

@@ -129,15 +129,17 @@ const storedAccess = (daemonEnv: Environment, credential: StoredCredential): Acc
   }
 }
 
-type Config = Pick<RunnerConfig, "env" | "credential" | "longContext">
+type Config = Pick<RunnerConfig, "env" | "credential" | "longContext" | "purpose">
 
 export const claudeEnvironment = (
   daemonEnv: Environment,
-  { env: sessionEnv, credential, longContext }: Config,
+  { env: sessionEnv, credential, longContext, purpose }: Config,
 ): Pick<CommandLine, "env" | "secret"> => {
   const isDefault = credential.kind === "default"
   const access = isDefault ? defaultAccess(daemonEnv, sessionEnv) : storedAccess(daemonEnv, credential)
   const env = {
+    // The CLI's own ten retries take minutes.
+    ...(purpose === "completion" && { CLAUDE_CODE_MAX_RETRIES: "2" }),
     ...pickVariables(daemonEnv, (name) => isSetting(name) || (isDefault && isOfDefault(name))),
     ...pickVariables(sessionEnv, (name) => !isCredential(name)),
     ...access?.variables,

@@ -5,7 +5,7 @@ import type { Environment } from "../../../src/domain/settings.ts"
 import { claudeEnvironment, hasCredential } from "../../../src/providers/claude/environment.ts"
 
 type Config = Parameters<typeof claudeEnvironment>[1]
-const plain: Config = { env: {}, credential: { kind: "default" }, longContext: undefined }
+const plain: Config = { env: {}, credential: { kind: "default" }, longContext: undefined, purpose: "session" }
 
 const built = (daemonEnv: Environment, config: Partial<Config> = {}) => {
   const { env, secret } = claudeEnvironment(daemonEnv, { ...plain, ...config })

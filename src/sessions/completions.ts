@@ -1,0 +1,157 @@
+/** One tool-less call to a small model, in a process of its own that leaves no history. The caller counts its cost. */
+import { Context, Deferred, Duration, Effect, FileSystem, Layer, Semaphore } from "effect"
+import { Connections } from "../connections/connections.ts"
+import { agentEnvironment } from "../connections/environment.ts"
+import type { Secrets } from "../connections/secrets.ts"
+import { captureServices } from "../domain/capture.ts"
+import type { ConnectionTest, ConnectionTestRequest } from "../domain/connection.ts"
+import { AgentError, type RequestError } from "../domain/errors.ts"
+import { defaultSettings, type Session } from "../domain/session.ts"
+import { Settings } from "../domain/settings.ts"
+import { textResult } from "../domain/tool.ts"
+import { addUsage, noUsage } from "../domain/usage-sums.ts"
+import type { Usage } from "../domain/usage.ts"
+import { Providers } from "../providers/registry.ts"
+import type { AgentEvent, AgentHost, AgentProvider, ContentBlock, RunnerConfig } from "../runner/contract.ts"
+import { makeMailbox } from "../runner/mailbox.ts"
+import { orStoreError } from "../store/errors.ts"
+import type { SessionRecord } from "../store/records.ts"
+import { openEnv } from "./runner-config.ts"
+
+/** They take no process slot, because a session that holds the last one may be waiting for a completion. */
+const MOST_AT_ONCE = 4
+const TIME_LIMIT = Duration.minutes(2)
+
+export interface CompletionRequest {
+  readonly prompt: ReadonlyArray<ContentBlock>
+  readonly system?: string | undefined
+  /** Default: the provider's small model. */
+  readonly model?: string | undefined
+}
+
+export interface Completion {
+  readonly text: string
+  readonly usage: Usage
+}
+
+/** How a session reaches its model. */
+type Route = Pick<Session, "provider" | "connection" | "env" | "passEnv" | "userConfig">
+
+const NO_TOOLS = "This call has no tools."
+const noHost: AgentHost = {
+  check: () => Effect.succeed({ decision: "deny", reason: NO_TOOLS }),
+  listTools: () => Effect.succeed([]),
+  callTool: () => Effect.succeed(textResult(NO_TOOLS, true)),
+}
+
+const runtimeError = (code: string, message: string) => new AgentError({ kind: "runtime", code, message })
+
+const runOnce = Effect.fnUntraced(function* (
+  provider: AgentProvider,
+  config: RunnerConfig,
+  content: CompletionRequest["prompt"],
+) {
+  const ended = yield* Deferred.make<void, AgentError>()
+  let text = ""
+  let usage = noUsage
+  const hear = (event: AgentEvent) => {
+    if (event.type === "message.completed" && event.channel === "assistant" && !event.ending) text += event.text
+    // The sum keeps the figures and drops the rest of the event.
+    if (event.type === "usage.updated") usage = addUsage(noUsage, event)
+    if (event.type !== "run.completed") return Effect.void
+    if (event.status === "completed") return Deferred.succeed(ended, undefined)
+    const cancelled = runtimeError("completion_cancelled", "The agent cancelled the call.")
+    return Deferred.fail(ended, event.status === "failed" ? new AgentError(event.error) : cancelled)
+  }
+  const runner = yield* provider.createRunner({
+    config,
+    resume: undefined,
+    sink: { emit: (events) => Effect.forEach(events, hear, { discard: true }) },
+    host: noHost,
+    mailbox: yield* makeMailbox,
+  })
+  yield* runner.startTurn({ id: crypto.randomUUID(), inputIds: [], origin: "input", prompt: { content } })
+  yield* Deferred.await(ended)
+  return { text, usage }
+})
+
+type Services = Settings | Providers | Connections | Secrets | FileSystem.FileSystem
+
+export class Completions extends Context.Service<
+  Completions,
+  {
+    /** Uses the session's provider, connection and variables. The model sees nothing of its conversation or folder. */
+    readonly complete: (
+      record: Omit<SessionRecord, "work">,
+      request: CompletionRequest,
+    ) => Effect.Effect<Completion, RequestError>
+    /** A call that fails is a result, and not an error. */
+    readonly testConnection: (
+      name: string,
+      request?: ConnectionTestRequest,
+    ) => Effect.Effect<ConnectionTest, RequestError>
+  }
+>()("eyrie/Completions") {
+  static readonly layer: Layer.Layer<Completions, never, Services> = Layer.effect(
+    Completions,
+    Effect.gen(function* () {
+      const withSecrets = yield* captureServices<Secrets>()
+      const settings = yield* Settings
+      const providers = yield* Providers
+      const connections = yield* Connections
+      const fs = yield* FileSystem.FileSystem
+      const running = yield* Semaphore.make(MOST_AT_ONCE)
+
+      const call = Effect.fn("Completions.call")(
+        function* (route: Route, { prompt, system = "Do as the message asks.", model }: CompletionRequest) {
+          const folder = yield* orStoreError(fs.makeTempDirectoryScoped({ prefix: "eyrie-completion-" }))
+          const config: RunnerConfig = {
+            purpose: "completion",
+            cwd: folder,
+            stateDir: folder,
+            env: agentEnvironment(settings.env, route),
+            credential: yield* connections.resolve(route.connection),
+            userConfig: route.userConfig,
+            tuning: { model, thinking: "off", toolServers: [] },
+            systemPrompt: { text: system, replace: true },
+            longContext: undefined,
+            tools: [],
+            additionalDirectories: [],
+            trustWorkspace: false,
+            maxTurns: 1,
+            providerOptions: {},
+          }
+          return yield* runOnce(yield* providers.get(route.provider), config, prompt)
+        },
+        Effect.scoped,
+        running.withPermit,
+        Effect.timeoutOrElse({
+          duration: TIME_LIMIT,
+          orElse: () => runtimeError("completion_timeout", `No answer came in ${Duration.format(TIME_LIMIT)}.`),
+        }),
+      )
+
+      return Completions.of({
+        complete: Effect.fnUntraced(function* ({ session, hidden }, request) {
+          const route = { ...session, env: yield* withSecrets(openEnv(hidden)) }
+          // A gateway may not serve the small model, but it serves the session's.
+          const canFallBack = request.model === undefined && session.model !== undefined
+          return yield* Effect.catchIf(
+            call(route, request),
+            (error) => canFallBack && error.code === "unknown_model",
+            () => call(route, { ...request, model: session.model }),
+          )
+        }),
+        testConnection: Effect.fnUntraced(function* (connection, { provider = defaultSettings.provider, model } = {}) {
+          const prompt = [{ type: "text", text: "Say OK." }] as const
+          const [elapsed, outcome] = yield* call({ ...defaultSettings, provider, connection }, { prompt, model }).pipe(
+            Effect.map(({ usage }) => ({ ok: true, usage })),
+            Effect.catchTag("AgentError", (error) => Effect.succeed({ ok: false, error: error.failure })),
+            Effect.timed,
+          )
+          return { ...outcome, durationMs: Math.round(Duration.toMillis(elapsed)) }
+        }),
+      })
+    }),
+  )
+}
