@@ -1,7 +1,16 @@
 /** Context that the model reads and the user's transcript does not show. */
+import type { ContentBlock } from "../runner/contract.ts"
 
 const TAG_OPENING = /<(?=[\s/]*system-reminder)/gi
 
 /** Wraps `text` in the tags by which agents know context from a person's words. Nothing in it can close them. */
 export const hidden = (text: string): string =>
   `<system-reminder>\n${text.replace(TAG_OPENING, "&lt;")}\n</system-reminder>`
+
+/** Half of a surrogate pair is replaced: the API takes it for broken JSON, in this request and every later one. */
+export const textBlock = (text: string): ContentBlock => ({
+  type: "text",
+  text: text.replace(/\p{Surrogate}/gu, "\uFFFD"),
+})
+
+export const hiddenBlock = (text: string): ContentBlock => textBlock(hidden(text))

@@ -1,7 +1,8 @@
 /** Reads the Markdown files that instruct an agent. Those of a workspace may have been written by anybody. */
-import { dirname, join, resolve, sep } from "node:path"
+import { dirname, join, resolve } from "node:path"
 import { Effect, FileSystem, Option } from "effect"
 import type { Session } from "../domain/session.ts"
+import { isInside } from "../policy/disk.ts"
 
 const MAX_BYTES = 256 * 1024
 const MAX_FILES = 32
@@ -18,7 +19,7 @@ export const readInstructions: (
   function* (file, fence) {
     const fs = yield* FileSystem.FileSystem
     const real = yield* fs.realPath(file)
-    if (fence !== undefined && !(real.startsWith(join(yield* fs.realPath(fence), sep)) && /\.md$/i.test(real)))
+    if (fence !== undefined && !(isInside(yield* fs.realPath(fence), real) && /\.md$/i.test(real)))
       return yield* Effect.fail("In an untrusted workspace, a link must lead to a Markdown file of that workspace.")
     const { type, size } = yield* fs.stat(real)
     if (type !== "File") return yield* Effect.fail("It is not a regular file.")

@@ -1,15 +1,23 @@
 /** From a caller's request to what the agent reads: checked when it is accepted, put together when it is delivered. */
-import { Context, DateTime, Effect, Layer } from "effect"
-import { AgentError, InvalidRequest, type RequestError, TooLarge } from "../domain/errors.ts"
+import { Context, DateTime, Effect, type FileSystem, flow, Layer } from "effect"
+import type { RequestError } from "../domain/errors.ts"
 import { newId } from "../domain/ids.ts"
 import type { Input, InputRequest } from "../domain/input.ts"
 import type { Capabilities } from "../domain/provider.ts"
 import type { Session } from "../domain/session.ts"
 import { Settings } from "../domain/settings.ts"
-import type { ContentBlock, Prompt } from "../runner/contract.ts"
+import type { Policy } from "../policy/policy.ts"
+import type { Prompt } from "../runner/contract.ts"
+import type { Blobs } from "../store/blobs.ts"
+import { attachmentBlocks } from "./attachment-blocks.ts"
+import { storeAttachments } from "./attachments.ts"
 import { describeMoment, describeSetting } from "./context.ts"
-import { hidden } from "./hidden.ts"
-import { describeOutput } from "./output.ts"
+import { hiddenBlock, textBlock } from "./hidden.ts"
+import { workspaceInstructions } from "./instructions.ts"
+import { admitMentions, describeSkill, resolveMentions } from "./mentions.ts"
+import { checkOutputSchema, describeOutput } from "./output.ts"
+import { checkRequest, isBlank } from "./request.ts"
+import { Skills } from "./skills.ts"
 
 export interface AcceptContext {
   readonly capabilities: Capabilities
@@ -29,7 +37,36 @@ export interface Accepted {
   readonly sources: ReadonlyArray<string>
 }
 
-const hiddenBlock = (text: string): ContentBlock => ({ type: "text", text: hidden(text) })
+type Needs = Settings | Policy | Blobs | FileSystem.FileSystem
+
+const accept = Effect.fnUntraced(function* (session: Session, request: InputRequest, context: AcceptContext) {
+  const { limits } = yield* Settings
+  const input = {
+    inputId: newId("inp"),
+    ...(yield* Effect.fromResult(checkRequest(request, context.capabilities, limits))),
+  }
+  if (input.command !== undefined) return { input, sources: [] }
+  if (input.outputSchema) yield* checkOutputSchema(input.outputSchema)
+  const sources = yield* admitMentions(session, yield* resolveMentions(session, input.text), context.knownSources)
+  if (!request.attachments?.length) return { input, sources }
+  return { input: { ...input, attachments: yield* storeAttachments(session, request.attachments) }, sources }
+})
+
+const compose = Effect.fnUntraced(function* (session: Session, input: Input, context: ComposeContext) {
+  if (input.command !== undefined) return { command: input.command, args: input.args ?? "" }
+  const { text, skills } = yield* resolveMentions(session, input.text)
+  const content = [
+    ...[...context.before, ...skills.map(describeSkill)].map(hiddenBlock),
+    ...(yield* attachmentBlocks(session.id, input.attachments ?? [], context.capabilities)),
+    ...(isBlank(text) ? [] : [textBlock(text)]),
+    ...(input.outputSchema ? [hiddenBlock(describeOutput(input.outputSchema))] : []),
+    hiddenBlock(describeMoment(session, yield* DateTime.now, context.sourceState)),
+  ]
+  return { content }
+})
+
+const stableContext = (session: Session) =>
+  Effect.map(workspaceInstructions(session), (sections) => [describeSetting(session), ...sections].join("\n\n"))
 
 export class Prompts extends Context.Service<
   Prompts,
@@ -45,50 +82,15 @@ export class Prompts extends Context.Service<
     readonly stableContext: (session: Session) => Effect.Effect<string>
   }
 >()("eyrie/Prompts") {
-  static readonly layer: Layer.Layer<Prompts, never, Settings> = Layer.effect(
+  static readonly layer: Layer.Layer<Prompts | Skills, never, Needs> = Layer.effect(
     Prompts,
     Effect.gen(function* () {
-      const { limits } = yield* Settings
-      const accept = Effect.fnUntraced(function* (_: Session, request: InputRequest, context: AcceptContext) {
-        const { command, args, outputSchema, delivery = "queue" } = request
-        const text = command === undefined ? (request.text ?? "") : `/${command} ${args ?? ""}`.trimEnd()
-        if (command !== undefined && request.text !== undefined)
-          return yield* new InvalidRequest({ code: "invalid_input", message: "Send text or a command, not both." })
-        if (command !== undefined && context.capabilities.commands === "none")
-          return yield* new AgentError({
-            kind: "unsupported",
-            code: "commands_unsupported",
-            message: "This agent has no slash commands.",
-          })
-        if (!/\S/.test(text))
-          return yield* new InvalidRequest({ code: "empty_prompt", message: "The prompt is empty." })
-        if (Buffer.byteLength(text) > limits.promptBytes)
-          return yield* new TooLarge({
-            code: "prompt_too_large",
-            message: `The prompt is over ${limits.promptBytes} bytes.`,
-          })
-        const input: Input = {
-          inputId: newId("inp"),
-          text,
-          delivery,
-          ...(outputSchema && { outputSchema }),
-          ...(command !== undefined && { command, args: args ?? "" }),
-        }
-        return { input, sources: [] }
-      })
-
-      const compose = Effect.fnUntraced(function* (session: Session, input: Input, context: ComposeContext) {
-        if (input.command !== undefined) return { command: input.command, args: input.args ?? "" }
-        const content: ReadonlyArray<ContentBlock> = [
-          ...context.before.map(hiddenBlock),
-          { type: "text", text: input.text },
-          ...(input.outputSchema ? [hiddenBlock(describeOutput(input.outputSchema))] : []),
-          hiddenBlock(describeMoment(session, yield* DateTime.now, context.sourceState)),
-        ]
-        return { content }
-      })
-
-      return { accept, compose, stableContext: (session) => Effect.succeed(describeSetting(session)) }
+      const provided = Effect.provideContext(yield* Effect.context<Needs | Skills>())
+      return {
+        accept: flow(accept, provided),
+        compose: flow(compose, provided),
+        stableContext: flow(stableContext, provided),
+      }
     }),
-  )
+  ).pipe(Layer.provideMerge(Skills.layer))
 }

@@ -4,12 +4,13 @@ import { Effect, Layer, Result } from "effect"
 import { Settings } from "../../src/domain/settings.ts"
 import { parseSkillFile } from "../../src/prompt/skill-file.ts"
 import { Skills } from "../../src/prompt/skills.ts"
+import { plant } from "../policy/support.ts"
 import { testStore } from "../support/store.ts"
-import { plant, skillFile } from "./support.ts"
+import { skillFile } from "./support.ts"
 
 const withHome = Effect.fnUntraced(function* (entries: Parameters<typeof plant>[1]) {
   const { home } = yield* Settings
-  yield* plant(home, entries)
+  plant(home, entries)
   const search = { cwd: join(home, "project"), trustWorkspace: false, userConfig: true }
   return { home, search, skills: yield* Skills }
 })
@@ -25,7 +26,7 @@ it.live("the project's skills win over the user's, who has none without userConf
       "project/.claude/skills/.DS_Store": "",
       ".agents/skills/review/SKILL.md": skillFile("review"),
       ".agents/skills/blog/SKILL.md": skillFile("blog"),
-      ".claude/skills/linked": { link: "../../dotfiles/linked" },
+      ".claude/skills/linked": "-> ../../dotfiles/linked",
       "dotfiles/linked/SKILL.md": skillFile("linked"),
     })
     const found = (name: string, scope: string, path: string) => ({
@@ -54,7 +55,7 @@ it.live("a skill that links out of the workspace is read only when the workspace
   Effect.gen(function* () {
     const { search, skills } = yield* withHome({
       "project-two/SKILL.md": skillFile("out", "private"),
-      "project/.agents/skills/out": { link: "../../../project-two" },
+      "project/.agents/skills/out": "-> ../../../project-two",
     })
     const refused = yield* skills.load(search, "out")
     assert.deepStrictEqual([refused.instructions, refused.skill.description], ["", ""])

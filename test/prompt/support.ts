@@ -1,19 +1,26 @@
-import { dirname, join } from "node:path"
-import { Effect, FileSystem } from "effect"
-
-type Entry = string | Uint8Array | { readonly link: string }
-
-/** Writes files and symbolic links under `root`. */
-export const plant = Effect.fnUntraced(function* (root: string, entries: Record<string, Entry>) {
-  const fs = yield* FileSystem.FileSystem
-  yield* fs.makeDirectory(root, { recursive: true })
-  for (const [name, entry] of Object.entries(entries)) {
-    const path = join(root, name)
-    yield* fs.makeDirectory(dirname(path), { recursive: true })
-    if (typeof entry === "object" && "link" in entry) yield* fs.symlink(entry.link, path)
-    else yield* fs.writeFile(path, Buffer.from(entry))
-  }
-})
+import { PDF } from "@libpdf/core"
+import { Effect } from "effect"
+import sharp from "sharp"
 
 export const skillFile = (name: string, body = `How to ${name}.`, extra = "") =>
   `---\nname: ${name}\ndescription: About ${name}\n${extra}---\n${body}\n`
+
+export const png = (width: number, height: number) =>
+  Effect.promise(() =>
+    sharp({ create: { width, height, channels: 3, background: "teal" } })
+      .png()
+      .toBuffer(),
+  )
+
+export const pdf = (pages: number, ownerPassword?: string) =>
+  Effect.promise(async () => {
+    const document = PDF.create()
+    for (let page = 0; page < pages; page++) document.addPage()
+    if (ownerPassword) document.setProtection({ ownerPassword })
+    return Buffer.from(await document.save())
+  })
+
+export const attach = (name: string, content: string | Uint8Array) => ({
+  name,
+  data: Buffer.from(content).toString("base64"),
+})

@@ -1,0 +1,26 @@
+/** Looks into a PDF. The model's API rejects a broken one, and with it every later request of the conversation. */
+import { Effect } from "effect"
+import { InvalidRequest } from "../domain/errors.ts"
+
+export const PDF = "application/pdf"
+
+const unreadable = (cause: unknown) =>
+  new InvalidRequest({
+    code: "pdf_unreadable",
+    message: `The PDF is damaged (${cause instanceof Error ? cause.message : String(cause)}). Export it again.`,
+  })
+
+/** Fails for a PDF that the model could not read. */
+export const countPages: (bytes: Uint8Array) => Effect.Effect<number, InvalidRequest> = Effect.fnUntraced(
+  function* (bytes) {
+    const library = yield* Effect.promise(() => import("@libpdf/core"))
+    // A lenient parser would make a shorter document out of a truncated one.
+    const pdf = yield* Effect.tryPromise({ try: () => library.PDF.load(bytes, { lenient: false }), catch: unreadable })
+    if (pdf.isEncrypted) {
+      const message = "The PDF is encrypted, which the model cannot read. Save a copy without protection."
+      return yield* new InvalidRequest({ code: "pdf_encrypted", message })
+    }
+    const pages = yield* Effect.try({ try: () => pdf.getPageCount(), catch: unreadable })
+    return pages > 0 ? pages : yield* unreadable("it has no pages")
+  },
+)
