@@ -24,7 +24,7 @@ export const readInstructions: (
     const { type, size } = yield* fs.stat(real)
     if (type !== "File") return yield* Effect.fail("It is not a regular file.")
     if (size > MAX_BYTES) return yield* Effect.fail(`It is larger than ${MAX_BYTES} bytes.`)
-    return new TextDecoder().decode(yield* fs.readFile(real)).replaceAll("\r\n", "\n")
+    return new TextDecoder().decode(yield* fs.readFile(real)).replace(/\r\n?/g, "\n")
   },
   Effect.catchTag("PlatformError", ({ message }) => Effect.fail(`It cannot be read: ${message}`)),
 )

@@ -1,10 +1,9 @@
 /** Structured output: an input's JSON Schema, and the value that the agent's last message gives for it. */
-import { runInNewContext } from "node:vm"
 import { Effect, Result, Schema } from "effect"
 import { InvalidRequest } from "../domain/errors.ts"
 import { shorten } from "../domain/text.ts"
+import { withTimeLimit } from "./time-limit.ts"
 
-const VALIDATION_TIMEOUT_MS = 2000
 const MAX_COMPLAINT = 4000
 const FENCED = /^[ \t]*```[^\n]*\n([^]*?)^[ \t]*```/gm
 
@@ -34,10 +33,10 @@ const META_SCHEMA: Schema.JsonObject = {
 
 const library = Effect.promise(() => import("@cfworker/json-schema"))
 
-/** A caller's `pattern` can take exponential time, and only the `vm` module can stop synchronous code. */
+/** A caller's `pattern` can take exponential time. */
 const bounded = <A>(work: () => A): Effect.Effect<A, string> =>
   Effect.try({
-    try: (): A => runInNewContext("work()", { work }, { timeout: VALIDATION_TIMEOUT_MS }),
+    try: () => withTimeLimit(work),
     catch: (error) => `The schema could not be applied. ${String(error).split("\n", 1).join()}`,
   })
 

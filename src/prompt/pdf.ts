@@ -1,6 +1,7 @@
 /** Looks into a PDF. The model's API rejects a broken one, and with it every later request of the conversation. */
 import { Effect } from "effect"
 import { InvalidRequest } from "../domain/errors.ts"
+import { withTimeLimit } from "./time-limit.ts"
 
 export const PDF = "application/pdf"
 
@@ -14,13 +15,15 @@ const unreadable = (cause: unknown) =>
 export const countPages: (bytes: Uint8Array) => Effect.Effect<number, InvalidRequest> = Effect.fnUntraced(
   function* (bytes) {
     const library = yield* Effect.promise(() => import("@libpdf/core"))
-    // A lenient parser would make a shorter document out of a truncated one.
-    const pdf = yield* Effect.tryPromise({ try: () => library.PDF.load(bytes, { lenient: false }), catch: unreadable })
+    // `load` does its work before it returns, and a small file can inflate to gigabytes. Were it lenient, it would make
+    // a shorter document out of a truncated one.
+    const parse = () => withTimeLimit(() => library.PDF.load(bytes, { lenient: false }))
+    const pdf = yield* Effect.tryPromise({ try: parse, catch: unreadable })
     if (pdf.isEncrypted) {
       const message = "The PDF is encrypted, which the model cannot read. Save a copy without protection."
       return yield* new InvalidRequest({ code: "pdf_encrypted", message })
     }
-    const pages = yield* Effect.try({ try: () => pdf.getPageCount(), catch: unreadable })
+    const pages = pdf.getPageCount()
     return pages > 0 ? pages : yield* unreadable("it has no pages")
   },
 )

@@ -7,7 +7,7 @@ export interface SkillFile extends Pick<Skill, "description" | "requiredSources"
   readonly instructions: string
 }
 
-const FRONT_MATTER = /^\s*---[ \t]*\n((?:[^]*?\n)??)---[ \t]*(?:\n|$)/
+const FRONT_MATTER = /^\s*---[ \t]*(\n(?:[^]*?\n)??)---[ \t]*(?:\n|$)/
 const WELL_FORMED_NAME = /^(?=.{1,64}$)[a-z0-9]+(-[a-z0-9]+)*$/
 const MAX_DESCRIPTION = 1024
 

@@ -1,6 +1,6 @@
 import { gzipSync } from "node:zlib"
 import { assert, expect, it } from "@effect/vitest"
-import { Effect, FileSystem } from "effect"
+import { Array as Arr, Effect, FileSystem } from "effect"
 import sharp from "sharp"
 import type { Attachment } from "../../src/domain/input.ts"
 import { hidden } from "../../src/prompt/hidden.ts"
@@ -70,7 +70,7 @@ it.live("what one request has no room for goes by path", () =>
       (yield* shown({ attachments: pdfs })).slice(0, -1).map((block) => /no room|document$/.exec(block)?.[0]),
     ).toEqual(["no room", undefined, "document", "no room", undefined, "document"])
     const image = attach("a.png", yield* png(2, 2))
-    assert.lengthOf(media(yield* shown({ attachments: Array.from({ length: 21 }, () => image) })), 20)
+    assert.lengthOf(media(yield* shown({ attachments: Arr.replicate(image, 21) })), 20)
   }).pipe(withPrompts()),
 )
 
@@ -115,8 +115,8 @@ it.live("a bad attachment is refused by name, and nothing of its input is stored
       yield* Effect.forEach(cases, ([bad]) => refusal({ attachments: [{ path: "fits" }, bad] })),
       cases.map(([, code]) => code),
     )
-    assert.strictEqual(yield* refusal({ attachments: Array(3).fill({ path: "fits" }) }), "too_many_attachments")
-    assert.strictEqual(yield* refusal({ attachments: Array(101).fill(attach("a", "")) }), "too_many_attachments")
+    assert.strictEqual(yield* refusal({ attachments: Arr.replicate({ path: "fits" }, 3) }), "too_many_attachments")
+    assert.strictEqual(yield* refusal({ attachments: Arr.replicate(attach("a", ""), 101) }), "too_many_attachments")
     assert.match((yield* Effect.flip(accept({ attachments: [{ path: "big" }] }))).message, /^Attachment "big": .*20000/)
     assert.isFalse(yield* (yield* FileSystem.FileSystem).exists((yield* Blobs).folder("ses_1")))
   }).pipe(withPrompts({ limits: { attachmentBytes: 20_000, requestBytes: 50_000 } })),

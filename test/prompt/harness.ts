@@ -4,7 +4,6 @@ import type { InputRequest } from "../../src/domain/input.ts"
 import { Capabilities } from "../../src/domain/provider.ts"
 import { defaultSettings, type Session } from "../../src/domain/session.ts"
 import { Settings } from "../../src/domain/settings.ts"
-import { noUsage } from "../../src/domain/usage.ts"
 import { Prompts } from "../../src/prompt/prompts.ts"
 import type { SettingsOptions } from "../../src/settings.ts"
 import { plant, testPolicy } from "../policy/support.ts"
@@ -27,7 +26,7 @@ export const harness = Effect.fnUntraced(function* (
     cwd: join(home, "project"),
     state: "idle",
     lastSeq: 0,
-    usage: noUsage,
+    usage: { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0, costUsd: 0 },
     queuedInputs: 0,
     pendingApprovals: 0,
     warnings: [],
