@@ -1,5 +1,6 @@
 /** From a caller's request to what the agent reads: checked when it is accepted, put together when it is delivered. */
 import { Context, DateTime, Effect, type FileSystem, flow, Layer } from "effect"
+import { captureServices } from "../domain/capture.ts"
 import type { RequestError } from "../domain/errors.ts"
 import { newId } from "../domain/ids.ts"
 import type { Input, InputRequest } from "../domain/input.ts"
@@ -17,7 +18,7 @@ import { workspaceInstructions } from "./instructions.ts"
 import { admitMentions, describeSkill, resolveMentions } from "./mentions.ts"
 import { checkOutputSchema, describeOutput } from "./output.ts"
 import { checkRequest, isBlank } from "./request.ts"
-import { Skills } from "./skills.ts"
+import type { Skills } from "./skills.ts"
 
 export interface AcceptContext {
   readonly capabilities: Capabilities
@@ -37,7 +38,7 @@ export interface Accepted {
   readonly sources: ReadonlyArray<string>
 }
 
-type Needs = Settings | Policy | Blobs | FileSystem.FileSystem
+type Needs = Settings | Skills | Policy | Blobs | FileSystem.FileSystem
 
 const accept = Effect.fnUntraced(function* (session: Session, request: InputRequest, context: AcceptContext) {
   const { limits } = yield* Settings
@@ -82,15 +83,15 @@ export class Prompts extends Context.Service<
     readonly stableContext: (session: Session) => Effect.Effect<string>
   }
 >()("eyrie/Prompts") {
-  static readonly layer: Layer.Layer<Prompts | Skills, never, Needs> = Layer.effect(
+  static readonly layer: Layer.Layer<Prompts, never, Needs> = Layer.effect(
     Prompts,
     Effect.gen(function* () {
-      const provided = Effect.provideContext(yield* Effect.context<Needs | Skills>())
+      const withServices = yield* captureServices<Needs>()
       return {
-        accept: flow(accept, provided),
-        compose: flow(compose, provided),
-        stableContext: flow(stableContext, provided),
+        accept: flow(accept, withServices),
+        compose: flow(compose, withServices),
+        stableContext: flow(stableContext, withServices),
       }
     }),
-  ).pipe(Layer.provideMerge(Skills.layer))
+  )
 }

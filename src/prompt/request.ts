@@ -15,8 +15,6 @@ const asText = ({ text = "", args, attachments, outputSchema, delivery = "queue"
   if (args !== undefined) return invalid("invalid_input", '"args" goes with "command", which is missing.')
   if (isBlank(text) && !attachments?.length)
     return invalid("empty_prompt", "The prompt is empty. Send text, an attachment or a command.")
-  if (outputSchema && delivery === "steer")
-    return invalid("invalid_input", 'An "outputSchema" needs a run of its own. Send it as "queue" or "redirect".')
   return Result.succeed({ text, delivery, ...(outputSchema && { outputSchema }) })
 }
 
@@ -26,8 +24,6 @@ const asCommand = (spelled: string, request: InputRequest, capabilities: Capabil
   if (text !== undefined || attachments?.length || outputSchema)
     return invalid("invalid_input", 'A "command" takes only "args": no text, attachments or output schema.')
   if (!/^[^\s/]+$/.test(command)) return invalid("invalid_input", 'A "command" is one word. Put the rest in "args".')
-  if (delivery === "steer")
-    return invalid("invalid_input", 'A "command" needs a run of its own. Send it as "queue" or "redirect".')
   if (capabilities.commands === "none") {
     const message = "This session's agent has no slash commands."
     return Result.fail(new AgentError({ kind: "unsupported", code: "commands_unsupported", message }))

@@ -4,12 +4,14 @@ import type { InputRequest } from "../../src/domain/input.ts"
 import { Capabilities } from "../../src/domain/provider.ts"
 import { defaultSettings, type Session } from "../../src/domain/session.ts"
 import { Settings } from "../../src/domain/settings.ts"
+import { noUsage } from "../../src/domain/usage-sums.ts"
 import { Prompts } from "../../src/prompt/prompts.ts"
+import { Skills } from "../../src/prompt/skills.ts"
 import type { SettingsOptions } from "../../src/settings.ts"
 import { plant, testPolicy } from "../policy/support.ts"
 
 export const withPrompts = (options?: SettingsOptions) =>
-  Effect.provide(Layer.provideMerge(Prompts.layer, testPolicy(options)))
+  Effect.provide(Prompts.layer.pipe(Layer.provide(Skills.layer), Layer.provideMerge(testPolicy(options))))
 
 /** A session in `~/project`, with `files` planted in the home folder. */
 export const harness = Effect.fnUntraced(function* (
@@ -26,7 +28,7 @@ export const harness = Effect.fnUntraced(function* (
     cwd: join(home, "project"),
     state: "idle",
     lastSeq: 0,
-    usage: { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0, costUsd: 0 },
+    usage: noUsage,
     queuedInputs: 0,
     pendingApprovals: 0,
     warnings: [],

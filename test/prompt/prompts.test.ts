@@ -57,8 +57,6 @@ it.effect("each bad request is refused with its own code", () =>
       [{ text: "a", command: "b" }, "invalid_input"],
       [{ text: "a", args: "b" }, "invalid_input"],
       [{ command: "two words" }, "invalid_input"],
-      [{ command: "a", delivery: "steer" }, "invalid_input"],
-      [{ text: "a", outputSchema: {}, delivery: "steer" }, "invalid_input"],
       [{ text: "é".repeat(1001) }, "prompt_too_large"],
       [{ command: "a", args: "b".repeat(2000) }, "prompt_too_large"],
       [{ text: "a", outputSchema: { type: "thing" } }, "invalid_output_schema"],
