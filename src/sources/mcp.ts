@@ -1,11 +1,10 @@
 /** A link to an MCP server, over any wire. */
-import type { Transport } from "@modelcontextprotocol/client"
-import { Deferred, Effect, FiberSet, Predicate, type Scope } from "effect"
+import type { RequestOptions, Transport } from "@modelcontextprotocol/client"
+import { Deferred, Effect, FiberSet, Latch, Predicate, type Scope } from "effect"
 import type { SourceDefinition } from "../domain/source.ts"
 import { textResult } from "../domain/tool.ts"
 import {
   DEFAULT_CALL_SECONDS,
-  explain,
   failed,
   Fault,
   type Link,
@@ -13,6 +12,7 @@ import {
   type LinkOwner,
   type Progress,
   toFault,
+  within,
 } from "./link.ts"
 import { outputOf, toolOf } from "./mcp-content.ts"
 import { loadSdk } from "./sdk.ts"
@@ -21,6 +21,8 @@ const START_SECONDS = 30
 const PING_SECONDS = 5
 const SECONDS_AFTER_RUBBISH = 10
 const MOST_PAGES = 1000
+/** The longest that a timer takes. Time is kept by Effect's clock, not by the library's. */
+const NO_TIMEOUT = 2 ** 31 - 1
 
 export interface Wire {
   readonly transport: Transport
@@ -53,29 +55,22 @@ export const mcpLink: (
       (error.status === 404 || (error.status === 400 && /session/i.test(error.message)))
     return isForgotten ? new Fault({ reason: "forgotten", message: "it forgot the connection." }) : toFault(error)
   }
-  const isTimeout = (error: unknown) => error instanceof sdk.SdkError && error.code === sdk.SdkErrorCode.RequestTimeout
 
   /** An interruption aborts the signal, and the library then tells the server. */
-  const request = <A>(seconds: number, send: (options: { signal: AbortSignal; timeout: number }) => Promise<A>) =>
-    Effect.tryPromise({ try: (signal) => send({ signal, timeout: seconds * 1000 }), catch: (error) => error }).pipe(
-      Effect.raceFirst(Deferred.await(ended)),
+  const request = <A>(send: (options: RequestOptions) => Promise<A>) =>
+    Effect.raceFirst(
+      Deferred.await(ended),
+      Effect.tryPromise({ try: (signal) => send({ signal, timeout: NO_TIMEOUT }), catch: (error) => error }),
     )
 
-  const startSeconds = timeoutSeconds ?? START_SECONDS
-  const tooSlow = failed(`it gave no answer within ${startSeconds} s.`)
-  const setUp = <A>(send: Parameters<typeof request<A>>[1]) =>
-    request(startSeconds, send).pipe(
-      Effect.mapError((error) => (isTimeout(error) ? tooSlow : faultOf(error))),
-      Effect.timeoutOrElse({ duration: startSeconds * 1000, orElse: () => tooSlow }),
-    )
+  const setUp = <A>(send: (options: RequestOptions) => Promise<A>) =>
+    request(send).pipe(Effect.mapError(faultOf), within(timeoutSeconds ?? START_SECONDS))
 
   /** Any answer proves that the server lives, even a refusal. */
-  const probe = request(Math.min(startSeconds, PING_SECONDS), (options) => client.ping(options)).pipe(
-    Effect.catchIf(
-      (error) => !(error instanceof sdk.ProtocolError),
-      (error) => end(failed(`it stopped answering (${explain(error)}).`)),
-    ),
-    Effect.ignore,
+  const probe = request((options) => client.ping(options)).pipe(
+    Effect.catch((error) => (error instanceof sdk.ProtocolError ? Effect.void : toFault(error))),
+    within(Math.min(timeoutSeconds ?? Infinity, PING_SECONDS)),
+    Effect.catch(({ message }) => end(failed(`it stopped answering: ${message}`))),
   )
 
   /** Gives up on one call. The other calls go on, unless the whole server hangs. */
@@ -86,30 +81,36 @@ export const mcpLink: (
   })
 
   const call = Effect.fnUntraced(function* ({ tool, input, onProgress }: LinkCall) {
-    const seconds = timeoutSeconds ?? DEFAULT_CALL_SECONDS
-    let silence = `it gave no answer within ${seconds} s.`
-    let isWorking = false
+    let reports = 0
+    const reported = yield* Latch.make()
     const onprogress = (report: Progress) => {
-      isWorking = true
+      reports++
+      reported.openUnsafe()
       run(onProgress(report))
     }
     const params = { name: tool, arguments: Predicate.isObject(input) ? input : {} }
-    const answer = request(seconds, (options) =>
-      client.request({ method: "tools/call", params }, { ...options, onprogress, resetTimeoutOnProgress: true }),
+    const answer = request((options) =>
+      client.request({ method: "tools/call", params }, { ...options, onprogress }),
     ).pipe(
       Effect.map(outputOf),
-      Effect.catch((error) => {
-        if (error instanceof sdk.ProtocolError) return Effect.succeed(textResult(error.message, true))
-        return isTimeout(error) ? Effect.undefined : Effect.fail(faultOf(error))
-      }),
+      Effect.catch((error) =>
+        error instanceof sdk.ProtocolError ? Effect.succeed(textResult(error.message, true)) : faultOf(error),
+      ),
+    )
+    const silence = Effect.andThen(reported.await, reported.close).pipe(
+      within(timeoutSeconds ?? DEFAULT_CALL_SECONDS),
+      Effect.forever,
+      Effect.catch(({ message }) => Effect.succeed(message)),
     )
     // Many servers log to stdout and then answer, so rubbish counts only when nothing follows it.
     const onlyRubbish = Effect.gen(function* () {
-      silence = `it printed "${yield* wire.rubbish}" and gave no answer. If it is only slow, raise its timeoutSeconds.`
+      const line = yield* wire.rubbish
       yield* Effect.sleep((timeoutSeconds ?? SECONDS_AFTER_RUBBISH) * 1000)
-      return yield* isWorking ? Effect.never : Effect.undefined
+      if (reports > 0) return yield* Effect.never
+      return `it printed "${line}" and gave no answer. If it is only slow, set its timeoutSeconds.`
     })
-    return (yield* Effect.raceFirst(onlyRubbish, answer)) ?? (yield* abandon(silence))
+    const outcome = yield* Effect.raceAllFirst([onlyRubbish, silence, answer])
+    return Predicate.isString(outcome) ? yield* abandon(outcome) : outcome
   })
 
   const list = setUp((options) => client.listTools(undefined, { ...options, cacheMode: "bypass" })).pipe(

@@ -13,6 +13,7 @@ import {
   type Output,
   type Part,
   toFault,
+  within,
 } from "./link.ts"
 
 const MOST_REDIRECTS = 5
@@ -88,7 +89,6 @@ const outputOf = ({ status, statusText, headers }: Response, bytes: Buffer): Out
 export const restLink = (source: SourceOf<"rest">, send: Send, answerBytes: number): Link => {
   const base = new URL(source.url)
   const shownBase = base.origin + base.pathname
-  const seconds = source.timeoutSeconds ?? DEFAULT_CALL_SECONDS
 
   const perform = Effect.fnUntraced(
     function* (request: RestRequest) {
@@ -114,7 +114,7 @@ export const restLink = (source: SourceOf<"rest">, send: Send, answerBytes: numb
       return textResult(`Stopped after ${MOST_REDIRECTS} redirects.`, true)
     },
     Effect.scoped,
-    Effect.timeoutOrElse({ duration: seconds * 1000, orElse: () => failed(`it gave no answer within ${seconds} s.`) }),
+    within(source.timeoutSeconds ?? DEFAULT_CALL_SECONDS),
   )
 
   // Many APIs have nothing at their base URL, so without a `testPath` any answer but 401 will do.

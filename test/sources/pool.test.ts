@@ -165,6 +165,7 @@ layer(testPool({ env }), { excludeTestServices: true })("the pool", (it) => {
       const data = Buffer.from(`<svg>${SECRET}</svg>`).toString("base64")
       const file = yield* said("shared", "give", { content: [{ type: "image", mimeType: "image/png", data }] })
       expect(storedAt(file).toString()).toBe("<svg>***</svg>")
+      expect(yield* said("shared", "give", { error: { code: -32602, message: "No." } })).toBe("error: No.")
       expect(yield* said("shared", "give", { content: [], structuredContent: { n: 1 } })).toBe('{"n":1}')
     }),
   )

@@ -16,13 +16,16 @@ note("start")
 if (existsSync(`${JOURNAL}.broken`)) die()
 console.log("Unruly server 1.0 is ready")
 
+let waiting
 // A tool that gives nothing never answers.
 const tools = {
   pid: () => text(process.pid),
   say: ({ words }) => text(words),
   give: (result) => result,
   crash: die,
-  wait: () => {},
+  wait: (_, id) => void (waiting = id),
+  report: () => (send({ method: "notifications/progress", params: { progressToken: waiting, progress: 1 } }), text("")),
+  finish: () => (send({ id: waiting, result: text("finished") }), text("")),
   freeze: () => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0),
   print: ({ line }) => console.log(line),
   chat: () => (console.log({ level: "info" }), text("answered")),
@@ -55,15 +58,11 @@ const methods = {
     }))
     return { tools: page, ...(next < names.length && { nextCursor: String(next) }) }
   },
-  "tools/call": ({ name, arguments: input }) => (note(name), tools[name](input)),
+  "tools/call": ({ name, arguments: input }, id) => (note(name), tools[name](input, id)),
 }
 
 for await (const line of createInterface({ input: process.stdin })) {
   const { id, method, params = {} } = JSON.parse(line)
-  try {
-    const result = methods[method]?.(params)
-    if (result) send({ id, result })
-  } catch (error) {
-    send({ id, error: { code: -32603, message: error.message } })
-  }
+  const result = methods[method]?.(params, id)
+  if (result) send({ id, ...(result.error ? result : { result }) })
 }
