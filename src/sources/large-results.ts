@@ -1,4 +1,3 @@
-/// <reference lib="es2024.string" />
 /** Keeps a tool's result small enough for the model's context. What does not fit is stored whole with the session. */
 import { Effect } from "effect"
 import { head } from "../domain/text.ts"

@@ -74,7 +74,7 @@ export class Links extends Context.Service<
         yield* noteProblem(key, fault)
         // In a fiber of its own, for the caller may live in the scope that this closes.
         yield* Effect.forkIn(RcMap.invalidate(open, key), scope, { startImmediately: true })
-      })
+      }, Effect.uninterruptible)
 
       const start = Effect.fnUntraced(function* (key: Key) {
         const { definition, revision } = key

@@ -15,17 +15,19 @@ export const httpWire: (
   const run = yield* FiberSet.makeRuntimePromise()
   const lost = yield* Deferred.make<never, Fault>()
   const doubt = yield* Latch.make()
-  const fetch: FetchLike = (target, init = {}) => run(send(target, init))
+  const fetch: FetchLike = (target, init = {}) =>
+    // The SSE transport keeps only the text of an error, and cannot go on after one.
+    run(Effect.tapError(send(target, init), (fault) => (kind === "mcp-sse" ? Deferred.fail(lost, fault) : Effect.void)))
   const transport =
     kind === "mcp-http"
       ? new sdk.StreamableHTTPClientTransport(new URL(url), { fetch })
       : new sdk.SSEClientTransport(new URL(url), { fetch })
 
-  // The library never reports that an HTTP server has died. All there is to go by is a stream or a request that broke.
+  // The library never reports that an HTTP server has died. All there is to go by is a stream that broke.
   transport.onerror = (error) => {
-    const wasAnswered = error instanceof sdk.SdkHttpError || (error instanceof Fault && error.reason === "needs_auth")
+    const isOfOneRequest = error instanceof sdk.SdkHttpError || error instanceof Fault
     if (error instanceof sdk.SseError) Deferred.doneUnsafe(lost, failed(`its event stream broke (${error.message}).`))
-    else if (!wasAnswered) doubt.openUnsafe()
+    else if (!isOfOneRequest) doubt.openUnsafe()
   }
 
   return {

@@ -46,7 +46,7 @@ export const mcpLink: (
   const client = new sdk.Client({ name: "eyrie", version: "1" }, { listMaxPages: MOST_PAGES })
   const ended = yield* Deferred.make<never, Fault>()
   // The owner hears first, so that the caller's next call finds a new link.
-  const end = (fault: Fault) => Effect.andThen(owner.broken(fault), Deferred.fail(ended, fault))
+  const end = (fault: Fault) => Effect.uninterruptible(Effect.andThen(owner.broken(fault), Deferred.fail(ended, fault)))
 
   const faultOf = (error: unknown) => {
     const isForgotten =
@@ -58,9 +58,13 @@ export const mcpLink: (
 
   /** An interruption aborts the signal, and the library then tells the server. */
   const request = <A>(send: (options: RequestOptions) => Promise<A>) =>
-    Effect.raceFirst(
-      Deferred.await(ended),
-      Effect.tryPromise({ try: (signal) => send({ signal, timeout: NO_TIMEOUT }), catch: (error) => error }),
+    Effect.tryPromise({ try: (signal) => send({ signal, timeout: NO_TIMEOUT }), catch: (error) => error }).pipe(
+      // The wire is lost then, and knows better why.
+      Effect.catchIf(
+        (error) => error instanceof sdk.SseError,
+        () => Effect.never,
+      ),
+      Effect.raceFirst(Deferred.await(ended)),
     )
 
   const setUp = <A>(send: (options: RequestOptions) => Promise<A>) =>

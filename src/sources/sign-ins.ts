@@ -84,7 +84,10 @@ export class SignIns extends Context.Service<
 
       /** A token belongs to the URL that it was granted for, so a link to an earlier definition gets none. */
       const stored = ({ definition, revision }: Revision) =>
-        Effect.map(store.get(definition.name), (now) => (now.revision === revision ? now.tokens : null))
+        store.get(definition.name).pipe(
+          Effect.map((now) => (now.revision === revision ? now.tokens : null)),
+          Effect.catchTag("NotFound", () => Effect.succeed(null)),
+        )
 
       /** A refresh token may work only once, so a lease in the source's row lets one caller spend it. */
       const alone = <A, E>({ definition: { name } }: Revision, work: Effect.Effect<A, E>) => {
