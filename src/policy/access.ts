@@ -26,6 +26,8 @@ export type Access =
       readonly starts: ReadonlyArray<ReadonlyArray<Word>>
       /** Why it is not known to only read. */
       readonly objection: string | undefined
+      /** The kinds of deny rule that it might break through words whose value is not known. */
+      readonly blind: ReadonlyArray<"run" | "read" | "write">
     }
   /** Something that cannot be told in advance. It could be what any deny rule `about` that kind forbids. */
   | { readonly kind: "unclear"; readonly about: "run" | "read" | "write" | "nothing"; readonly why: string }

@@ -6,6 +6,7 @@ import type { Mode } from "../domain/session.ts"
 import { shorten } from "../domain/text.ts"
 import type { ToolCall } from "../domain/tool.ts"
 import type { Access } from "./access.ts"
+import { isInside } from "./disk.ts"
 import { isSecret, type Places, runsCode, shortPath, type Zone, zoneBelow, zoneOf } from "./places.ts"
 import { allows, type BoundRule, coversCall, denies } from "./rules.ts"
 import { narrowestPattern } from "./shell/patterns.ts"
@@ -46,6 +47,7 @@ const fileConcern = ({ places, mode, call }: Case, access: FileAccess): Concern 
 
   if (access.kind === "read") {
     const rule = `Read(${pattern})`
+    if (access.depth === "names" && places.workspace.some((folder) => isInside(folder, access.real))) return undefined
     if (where === "secret") return { why: `${path} may hold secrets`, rule, delicate: isSecret(access.real) }
     return where === "outside" ? { why: `${path} is outside the workspace`, rule } : undefined
   }
@@ -58,8 +60,10 @@ const fileConcern = ({ places, mode, call }: Case, access: FileAccess): Concern 
 
 const concernOf = (facts: Case, access: Access): Concern | undefined => {
   switch (access.kind) {
-    case "run":
-      return access.objection ? { why: access.objection, rule: `Bash(${narrowestPattern(access.words)})` } : undefined
+    case "run": {
+      const pattern = access.objection && narrowestPattern(access.words)
+      return access.objection ? { why: access.objection, ...(pattern ? { rule: `Bash(${pattern})` } : {}) } : undefined
+    }
     case "unclear":
       return { why: access.why }
     case "network":
@@ -83,7 +87,8 @@ const openConcerns = (facts: Case): ReadonlyArray<Concern> => {
     const concern = concernOf(facts, access)
     if (concern === undefined) return []
     if (wholly && (call.action.kind === "shell" || access.kind === "tool")) return []
-    const counts = (rule: BoundRule) => concern.rule !== undefined && (!concern.delicate || namesDelicatePlace(rule))
+    if ("real" in access && concern.rule === undefined) return [concern]
+    const counts = (rule: BoundRule) => !concern.delicate || namesDelicatePlace(rule)
     return allow.some((rule) => counts(rule) && allows(rule, access)) ? [] : [concern]
   })
 }
@@ -107,6 +112,9 @@ const denial = ({ call, deny, accesses }: Case): string | undefined => {
     if (coversCall(rule, call, true)) return `The rule ${rule.text} denies this.`
     const access = accesses.find((each) => denies(rule, each))
     if (access?.kind === "unclear") return `The rule ${rule.text} may deny this: ${access.why}. Spell it out.`
+    if (access?.kind === "run" && access.blind.some((kind) => kind === rule.kind)) {
+      return `The rule ${rule.text} may deny this, for part of it is only known when it runs. Spell it out.`
+    }
     if (access) return `The rule ${rule.text} denies this${"path" in access ? `: it reaches ${access.path}` : ""}.`
   }
   return undefined

@@ -3,7 +3,7 @@
  * each, and the thread pool would multiply that by ten.
  */
 import { accessSync, constants, type Dirent, lstatSync, readdirSync, readlinkSync } from "node:fs"
-import { dirname, join } from "node:path"
+import { dirname, join, relative } from "node:path"
 import { Glob, Result } from "effect"
 
 /** As many links as Linux follows. */
@@ -60,42 +60,51 @@ export interface Allowance {
   left: number
 }
 
-/** The words that a shell makes of a pattern: none if nothing matches. */
+/** A name that is not UTF-8 cannot be looked up again, so it uses up the allowance. */
+const list = (folder: string, allowance: Allowance): ReadonlyArray<Dirent> => {
+  const entries = allowance.left < 0 ? [] : entriesOf(folder)
+  allowance.left -= entries.some(({ name }) => name.includes("\uFFFD")) ? Infinity : entries.length
+  return entries
+}
+
+/** What lies in a folder and in the folders below it that are to be entered. Links are not followed. */
+export const contentsOf = (
+  folder: string,
+  enters: (name: string) => boolean,
+  allowance: Allowance,
+): ReadonlyArray<readonly [path: string, entry: Dirent]> => {
+  const inside = (parent: string) => list(parent, allowance).map((entry) => [join(parent, entry.name), entry] as const)
+  const found = inside(folder)
+  for (const [path, entry] of found) {
+    if (entry.isDirectory() && enters(entry.name)) for (const each of inside(path)) found.push(each)
+  }
+  return found
+}
+
+/** All the words that bash or zsh may make of a pattern whose only wildcard is `*`: none if nothing matches. */
 export const expandGlob = (cwd: string, pattern: string, allowance: Allowance): ReadonlyArray<string> => {
   const onDisk = (word: string) => (word.startsWith("/") ? word : `${cwd}/${word}`)
-  const step = (starts: ReadonlyArray<string>, segment: string, index: number) => {
-    const slash = index === 0 ? "" : "/"
-    allowance.left -= starts.length
-    if (allowance.left < 0) return []
-    if (!/[*?[]/.test(segment.replace(/\\./gs, ""))) {
-      return starts.map((start) => start + slash + segment.replace(/\\(.)/gs, "$1"))
+  const step = (starts: ReadonlyArray<string>, segment: string, index: number, all: ReadonlyArray<string>) => {
+    const slash = index === all.length - 1 ? "" : "/"
+    if ((allowance.left -= starts.length) < 0) return []
+    if (!segment.replace(/\\./gs, "").includes("*")) {
+      return starts.map((start) => start + segment.replace(/\\(.)/gs, "$1") + slash)
     }
     const glob = Glob.make(segment)
+    const matches = (name: string) => Glob.match(glob, name)
     return starts.flatMap((start) => {
-      const entries = allowance.left < 0 ? [] : entriesOf(onDisk(start + slash))
-      allowance.left -= entries.length
-      return entries.filter(({ name }) => Glob.match(glob, name)).map(({ name }) => start + slash + name)
+      const folder = realPath(onDisk(start))
+      const deep = segment === "**" && slash !== ""
+      const names = contentsOf(folder, (name) => deep && matches(name), allowance)
+        .filter(([, entry]) => matches(entry.name) && (slash === "" || !entry.isFile()))
+        .map(([path]) => relative(folder, path))
+      // Before version 5.2, bash finds the parent folder among the hidden files.
+      const parent = /^\.(\*+\.?|\.)\**$/.test(segment) ? [".", ".."] : []
+      return [...(deep ? [start] : []), ...[...names, ...parent].map((name) => start + name + slash)]
     })
   }
   return pattern
     .split("/")
     .reduce(step, [""])
     .filter((word) => exists(onDisk(word)))
-}
-
-/** What lies in a folder, down to `depth` levels, the nearest first. Links are not followed. */
-export const contentsOf = (folder: string, depth: number, allowance: Allowance): ReadonlyArray<string> => {
-  const found: Array<string> = []
-  let level = [folder]
-  for (let down = 0; down < depth && level.length > 0; down++) {
-    level = level.flatMap((parent) => {
-      const entries = allowance.left < 0 ? [] : entriesOf(parent)
-      allowance.left -= entries.length
-      for (const entry of entries) if (entry.isFile()) found.push(join(parent, entry.name))
-      return entries
-        .filter((entry) => entry.isDirectory() && entry.name !== ".git" && entry.name !== "node_modules")
-        .map(({ name }) => join(parent, name))
-    })
-  }
-  return found
 }

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs"
 import { basename, dirname, join, resolve } from "node:path"
 import { Glob } from "effect"
 import type { Access, Target } from "./access.ts"
-import { type Allowance, contentsOf, entriesOf, realPath } from "./disk.ts"
+import { type Allowance, contentsOf, entriesOf, isInside, realPath } from "./disk.ts"
 import { isSecret } from "./places.ts"
 
 /** What it takes to work out one call's accesses. */
@@ -20,6 +20,7 @@ export interface Survey {
 export interface Sweep {
   readonly skips: "nothing" | "ignored" | "hidden"
   readonly globs: ReadonlyArray<string>
+  readonly followsLinks?: boolean
 }
 
 /** After a link, `..` leads the kernel to one place, and a program that tidies its paths first to another. */
@@ -43,8 +44,14 @@ const isIgnored = (file: string): boolean => {
 }
 
 const opens = ({ skips, globs }: Sweep, file: string): boolean => {
-  const wanted = globs.filter((glob) => !glob.startsWith("!"))
-  if (wanted.length > 0) return wanted.some((glob) => named(glob, file))
+  // A glob with folders or braces is not followed here: it is taken to leave nothing out.
+  const last = globs.findLast((glob) =>
+    glob.startsWith("!")
+      ? !/[/{]/.test(glob) && named(glob.slice(1), file)
+      : (glob.includes("{") && glob.includes("/")) || named(glob, file),
+  )
+  if (last !== undefined) return !last.startsWith("!")
+  if (globs[0]?.startsWith("!") === false) return false
   if (skips === "hidden" && basename(file).startsWith(".")) return false
   return skips === "nothing" || !isSecret(file) || !isIgnored(file)
 }
@@ -52,9 +59,16 @@ const opens = ({ skips, globs }: Sweep, file: string): boolean => {
 /** A search of a folder, and the files in it that somebody might mind. */
 export const searchOf = (survey: Survey, target: Target, sweep: Sweep): ReadonlyArray<Access> => {
   // A search for a secret by its name is worth a walk. Otherwise only the folder's top is looked at, for speed.
-  const deep = survey.thorough || sweep.globs.some(isSecret)
-  const files = contentsOf(target.real, deep ? Infinity : 1, survey.allowance)
-    .filter((file) => (survey.thorough || isSecret(file)) && opens(sweep, file))
-    .map((file): Access => ({ kind: "read", depth: "file", path: file, real: file }))
-  return [{ kind: "read", depth: "contents", ...target }, ...files]
+  const { followsLinks = false } = sweep
+  const deep = survey.thorough || sweep.globs.some((glob) => !glob.startsWith("!") && isSecret(glob))
+  const enters = (name: string) => followsLinks || (deep && name !== ".git" && name !== "node_modules")
+  const inside = contentsOf(target.real, enters, survey.allowance).flatMap(([path, entry]): ReadonlyArray<Access> => {
+    if (entry.isSymbolicLink() && followsLinks) {
+      const why = `it would follow the link ${path} out of the folder`
+      return isInside(target.real, realPath(path)) ? [] : [{ kind: "unclear", about: "read", why }]
+    }
+    const minded = entry.isFile() && (survey.thorough || isSecret(path)) && (followsLinks || opens(sweep, path))
+    return minded ? [{ kind: "read", depth: "file", path, real: path }] : []
+  })
+  return [{ kind: "read", depth: "contents", ...target }, ...inside]
 }

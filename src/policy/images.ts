@@ -38,12 +38,16 @@ const decoding = <A>(work: () => Promise<A>) =>
 /** The image itself if the model takes it as it is, and otherwise a copy that it does take. */
 export const fitImage = Effect.fnUntraced(function* (bytes: Uint8Array): Effect.fn.Return<Image, InvalidRequest> {
   const { default: sharp } = yield* loadSharp
-  const { format, width, height } = yield* decoding(() => sharp(bytes).metadata())
+  // Many cameras write files that earn a warning, and those are fine.
+  const open = () => sharp(bytes, { failOn: "error" })
+  const { format, width, height } = yield* decoding(() => open().metadata())
   if (FORMATS.has(format) && bytes.length <= MAX_BYTES && Math.max(width, height) <= MAX_EDGE) {
+    // A header says nothing of whether the rest is there.
+    yield* decoding(() => open().resize(8, 8, { fit: "fill" }).raw().toBuffer())
     return { bytes, mediaType: `image/${format}`, changed: false }
   }
   const shrunk = yield* decoding(() =>
-    sharp(bytes)
+    open()
       .autoOrient()
       .resize(SHRUNK_EDGE, SHRUNK_EDGE, { fit: "inside", withoutEnlargement: true })
       .flatten({ background: "white" })

@@ -48,7 +48,7 @@ export const placesOf = (
     worktree: subject.worktree && real(subject.worktree.path),
     agentConfig,
     plans: join(agentConfig, "plans"),
-    handouts: [...(blobs === undefined ? [] : [real(blobs)]), join(agentConfig, "skills")],
+    handouts: [...(blobs === undefined ? [] : [real(blobs)]), join(agentConfig, "skills"), real("~/.agents/skills")],
   }
 }
 

@@ -1,6 +1,7 @@
 /** The one policy for every tool call of every agent. It gathers the facts, has `decide` judge them, and fails closed. */
 import { resolve } from "node:path"
 import { Cause, Context, Effect, type FileSystem, Layer, Result } from "effect"
+import { captureServices } from "../domain/capture.ts"
 import type { InvalidRequest } from "../domain/errors.ts"
 import type { Judgement } from "../domain/policy.ts"
 import type { Rules } from "../domain/session.ts"
@@ -9,6 +10,7 @@ import type { ToolCall } from "../domain/tool.ts"
 import { Blobs } from "../store/blobs.ts"
 import { type Objection, ToolChecks, type ToolOutcome } from "./checks.ts"
 import { decide } from "./decide.ts"
+import { isTamedRepository } from "./git-trust.ts"
 import { Grants } from "./grants.ts"
 import { guardImage } from "./image-guard.ts"
 import { placesOf, type Subject } from "./places.ts"
@@ -59,7 +61,7 @@ export class Policy extends Context.Service<
     Layer.effect(
       Policy,
       Effect.gen(function* () {
-        const services = yield* Effect.context<Settings | Blobs | FileSystem.FileSystem>()
+        const withServices = yield* captureServices<Settings | Blobs | FileSystem.FileSystem>()
         const settings = yield* Settings
         const grants = yield* Grants
         const blobs = yield* Blobs
@@ -77,7 +79,7 @@ export class Policy extends Context.Service<
             home: settings.home,
             allowance: { left: ALLOWANCE },
             thorough: deny.some(({ kind }) => kind === "read"),
-            gitIsTame: () => subject.trustWorkspace,
+            gitIsTame: (folder: string) => subject.trustWorkspace || isTamedRepository(places.cwd, folder),
           }
           const facts = {
             mode,
@@ -111,7 +113,7 @@ export class Policy extends Context.Service<
             const judgement = objections.reduce(tighten, yield* byRules(subject, call))
             return yield* guardImage(subject, call, judgement)
           },
-          Effect.provideContext(services),
+          withServices,
           Effect.timeout(TIME_LIMIT),
           Effect.catchCause(failed),
         )

@@ -142,6 +142,7 @@ export const denies = (rule: BoundRule, access: Access): boolean => {
       // Under a bare `Read`, every argument would be a forbidden file.
       return ((rule.kind === "read" && !!rule.path) || (rule.kind === "write" && access.mayChange)) && covers(access)
     case "run": {
+      if (access.blind.some((kind) => kind === rule.kind)) return true
       const pattern = rule.kind === "run" ? rule.pattern : undefined
       return pattern !== undefined && [access.words, ...access.starts].some((words) => mayMatch(pattern, words))
     }

@@ -19,8 +19,7 @@ const accessesOf = (survey: Survey, cwd: string, { name, action }: ToolCall): Re
   })
   switch (action.kind) {
     case "read": {
-      const { depth } = action
-      const globs = "globs" in action ? (action.globs as ReadonlyArray<string>) : []
+      const { depth, globs = [] } = action
       return targets(action.paths).flatMap((target) =>
         depth === "contents"
           ? searchOf(survey, target, { skips: "ignored", globs })

@@ -15,6 +15,9 @@ export interface CommandPattern {
 /** No word can hold it, so it can stand between words, and for a wildcard within one. */
 const NUL = "\0"
 
+/** Stands for a word whose value is not known, which only a wildcard can match. */
+const UNKNOWN = "\x01"
+
 /** `*` stands for any text. Each piece is looked for once, so the time is linear. */
 export const matchesPieces = ([first = "", ...rest]: Pieces, text: string): boolean => {
   const last = rest.pop()
@@ -36,13 +39,13 @@ export const parseCommandPattern = (text: string): CommandPattern | undefined =>
   if (command.redirects.length > 0 || commands[0]?.background) return undefined
   const words = [...command.prefix, ...(command.name ? [command.name] : []), ...command.args].map((word) => {
     if (word.type !== "Word") return [prefix.slice(word.pos, word.end)]
-    const parts = word.parts ?? []
-    if (!parts.some((part) => part.type === "Glob" && part.kind === "star")) return [word.value]
-    const valueOf = (text: string) => parseCommandPattern(`: ${text}`)?.words[1]?.[0] ?? text
-    return parts
-      .map((part) => (part.type === "Glob" && part.kind === "star" ? NUL : valueOf(part.text)))
-      .join("")
-      .split(NUL)
+    const pieces = word.parts?.map((part) => {
+      if (part.type === "Glob" && part.kind === "star") return NUL
+      if (part.type === "DoubleQuoted")
+        return part.parts.map((piece) => ("value" in piece ? piece.value : piece.text)).join("")
+      return "value" in part ? part.value : part.text
+    })
+    return (pieces?.join("") ?? word.value).split(NUL)
   })
   return { words, open: prefix !== text }
 }
@@ -55,7 +58,7 @@ const joined = (words: ReadonlyArray<Pieces>): Pieces =>
   )
 
 export const matchesExactly = ({ words, open }: CommandPattern, command: ReadonlyArray<Word>): boolean => {
-  const text = command.map((word) => NUL + word.text).join("")
+  const text = command.map((word) => NUL + (word.known ? word.text : UNKNOWN)).join("")
   return matchesPieces(joined(words), text) || (open && matchesPieces(joined([...words, ["", ""]]), text))
 }
 
@@ -90,13 +93,15 @@ export const mayMatch = (pattern: CommandPattern, [name, ...args]: ReadonlyArray
 const ROUTINE =
   /^(git (add|commit)|(npm|pnpm|yarn|bun) (test|run [\w:.-]+)|cargo (build|check|clippy|test)|go (build|test|vet)|pytest)(?= |$)/
 
-const quote = ({ text, known }: Word): string =>
-  !known || /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`
+const MAX_RULE_LENGTH = 2000
 
-export const showCommand = (words: ReadonlyArray<Word>): string => words.map(quote).join(" ")
+const quote = ({ text }: Word): string =>
+  /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`
 
-export const narrowestPattern = (words: ReadonlyArray<Word>): string => {
-  const command = showCommand(words)
+/** Undefined where no pattern is as narrow as the command. */
+export const narrowestPattern = (words: ReadonlyArray<Word>): string | undefined => {
+  const command = words.map(quote).join(" ")
   const routine = ROUTINE.exec(command)
-  return routine ? `${routine[0]}:*` : command
+  if (routine) return `${routine[0]}:*`
+  return words.every(({ known }) => known) && command.length <= MAX_RULE_LENGTH ? command : undefined
 }

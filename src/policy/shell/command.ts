@@ -1,0 +1,100 @@
+/** What one simple command would touch, once its words are expanded. */
+import type { Access, Word } from "../access.ts"
+import { searchOf, type Survey, targetsOf } from "../files.ts"
+import { GLOB, type Read, type Usage } from "./options.ts"
+import { opensFiles, usageOf } from "./programs.ts"
+import type { Expansion } from "./words.ts"
+import { changesItsArguments, launchOf } from "./wrappers.ts"
+
+export interface Argument {
+  readonly source: string
+  readonly expansion: Expansion | undefined
+}
+
+export interface SimpleCommand {
+  readonly assignments: ReadonlyArray<string>
+  readonly words: ReadonlyArray<Argument>
+}
+
+const STREAMS = new Set(["-", GLOB, "/dev/null", "/dev/stdin"])
+const HARMLESS_ASSIGNMENT =
+  /^((LC_ALL|LANG)=(C|POSIX|\w+\.UTF-8)|(GIT_)?PAGER=(cat)?|(NO_COLOR|FORCE_COLOR|CI)=\w*|TZ=UTC|GIT_OPTIONAL_LOCKS=0)$/
+/** Any other variable may hold a secret. A substituted command is judged by itself. */
+const PRIVATE_VARIABLE = /\$(?![(?]|\{?(PATH|HOME|PWD|USER|SHELL|LANG|TERM|TMPDIR|[a-z]+)\b)/
+
+/** Longer than any path, so whatever it is, it is no file. */
+const MAX_PATH = 4096
+
+/** A relative path has no meaning where the folder is not known. */
+export const locate = (cwd: string | undefined, path: string) =>
+  cwd === undefined && !path.startsWith("/") ? undefined : targetsOf(cwd ?? "/", path)
+
+export const readAccesses = (survey: Survey, cwd: string | undefined, read: Read): ReadonlyArray<Access> => {
+  const { path, depth, sweep } = read
+  if (STREAMS.has(path)) return []
+  const targets = locate(cwd, path)
+  if (targets === undefined) return [{ kind: "unclear", about: "read", why: `the folder of ${path} is not certain` }]
+  return targets.flatMap((target): ReadonlyArray<Access> => {
+    if (sweep) return searchOf(survey, target, sweep)
+    if (depth !== "repository") return [{ kind: "read", depth, ...target }]
+    const why = "git would follow a configuration that is not trusted"
+    const wild: ReadonlyArray<Access> = survey.gitIsTame(target.real)
+      ? []
+      : [{ kind: "unclear", about: "nothing", why }]
+    return [{ kind: "read", depth: "names", ...target }, ...wild]
+  })
+}
+
+const usage = ({ assignments, words }: SimpleCommand): Usage => {
+  const [program, ...args] = words
+  const [name, ...others] = program?.expansion?.globbed === false ? program.expansion.values : []
+  if (assignments.length > 0) return `sets ${assignments[0]?.replace(/=.*/s, "")}`
+  if (name === undefined || others.length > 0) return "is not a plain name"
+  const unknown = args.find(
+    ({ expansion, source }) => expansion === undefined && (name !== "echo" || PRIVATE_VARIABLE.test(source)),
+  )
+  if (unknown) return `is given ${unknown.source}, which only the shell can work out`
+
+  const found = args.flatMap(({ expansion }) => (expansion?.globbed ? expansion.values : []))
+  if (found.some((file) => /^[-+(!]/.test(file))) return "would take a file's name for an option"
+  const values = args.flatMap(({ expansion }) => [...(expansion?.globbed ? [GLOB] : []), ...(expansion?.values ?? [])])
+  const used = name === "cd" ? [] : usageOf(name, values)
+  return typeof used === "string" ? used : [...used, ...found.map((path): Read => ({ path, depth: "names" }))]
+}
+
+const mentions = (cwd: string | undefined, args: ReadonlyArray<Word>, mayChange: boolean): ReadonlyArray<Access> =>
+  args
+    .filter(({ known, text }) => known && text.length <= MAX_PATH)
+    .map(({ text }) => text.replace(/^(--?[\w-]+=|\w+=|@|-.*)/s, ""))
+    .flatMap((path) => (path === "" || STREAMS.has(path) ? [] : (locate(cwd, path) ?? [])))
+    .map((target) => ({ kind: "mention", mayChange, ...target }))
+
+/** `scripts` is shell code that the command would run, which the caller must follow. */
+export const commandAccesses = (
+  survey: Survey,
+  cwd: string | undefined,
+  command: SimpleCommand,
+): { readonly accesses: ReadonlyArray<Access>; readonly scripts: ReadonlyArray<string>; readonly reads: boolean } => {
+  const plain = command.words.flatMap(
+    ({ source, expansion }): ReadonlyArray<Word> =>
+      expansion?.values.map((text) => ({ text, known: true })) ?? [{ text: source, known: false }],
+  )
+  const assignments = command.assignments.filter((text) => !HARMLESS_ASSIGNMENT.test(text))
+  const words = [...assignments.map((text) => ({ text, known: true })), ...plain]
+  const used = usage({ ...command, assignments })
+  if (typeof used !== "string") {
+    const run: Access = { kind: "run", words, starts: [], objection: undefined, blind: [] }
+    return { accesses: [run, ...used.flatMap((read) => readAccesses(survey, cwd, read))], scripts: [], reads: true }
+  }
+
+  const { starts, scripts, hidden } = launchOf(plain)
+  const mayChange = starts.some(changesItsArguments)
+  const vague = starts.filter((start) => cwd === undefined || start.some(({ known }) => !known))
+  const blind = [
+    ...(hidden ? ["run" as const] : []),
+    ...(vague.some(([name]) => opensFiles(name?.text ?? "")) ? ["read" as const] : []),
+    ...(vague.some(changesItsArguments) ? ["write" as const] : []),
+  ]
+  const run: Access = { kind: "run", words, starts, objection: `${plain[0]?.text ?? "it"} ${used}`, blind }
+  return { accesses: [run, ...mentions(cwd, plain.slice(1), mayChange)], scripts, reads: false }
+}

@@ -1,0 +1,32 @@
+import { expect, layer } from "@effect/vitest"
+import { Effect } from "effect"
+import { files, notReading, reading } from "./commands.ts"
+import { plant, testPolicy, workspace } from "./support.ts"
+
+/** Those of the commands that get another decision than expected, each with the reason. */
+const exceptions = Effect.fnUntraced(function* (
+  commands: ReadonlyArray<string>,
+  mode: "safe" | "ask",
+  expected: string,
+) {
+  const { shell, home } = yield* workspace(files)
+  plant(home, { "outside/private.txt": "SECRET" })
+  const judged = yield* Effect.forEach(commands, (command) => shell(command, { mode }))
+  return judged.flatMap(({ decision, reason, mayWrite }, at) =>
+    decision === expected && !(decision === "allow" && mayWrite) ? [] : [`${commands[at]} => ${reason}`],
+  )
+})
+
+layer(testPolicy())("shell commands", (it) => {
+  it.effect("everyday reading runs unasked, and counts as writing nothing", () =>
+    Effect.map(exceptions(reading, "safe", "allow"), (wrong) => expect(wrong).toEqual([])),
+  )
+
+  it.effect("whatever writes, runs something else, connects or reads what is not open asks", () =>
+    Effect.map(exceptions(notReading, "ask", "ask"), (wrong) => expect(wrong).toEqual([])),
+  )
+
+  it.effect("and is blocked in safe mode", () =>
+    Effect.map(exceptions(notReading, "safe", "block"), (wrong) => expect(wrong).toEqual([])),
+  )
+})
