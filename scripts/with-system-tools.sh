@@ -34,6 +34,7 @@ from_debian chromium chromium
 from_debian git git
 from_debian curl curl
 from_debian jq jq
+from_debian tmux tmux
 if ! has node24 && [[ "$(node --version)" == v24.* ]]; then ln -sf "$(node -p process.execPath)" "$tools/bin/node24"; fi
 from_conda node24 nodejs=24 node
 
