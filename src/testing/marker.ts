@@ -17,12 +17,9 @@ export const readScript = (marker: Marker, text: string): unknown => {
   throw new Error(`The array behind ${marker} is not closed.`)
 }
 
-/** Hosts put blocks of context round the user's text, each wrapped in a tag. */
-const isContext = (text: string): boolean => /^<[a-z][\w-]*[\s>]/.test(text) && text.trimEnd().endsWith(">")
-
-/** Of a message's text blocks, the one that a person typed. */
-export const typedText = (blocks: ReadonlyArray<string>): string =>
-  blocks.findLast((text) => !isContext(text)) ?? blocks.at(-1) ?? ""
+/** What a person typed, without the context round it. So a script that a recovery note quotes is not played again. */
+export const withoutContext = (blocks: ReadonlyArray<string>): ReadonlyArray<string> =>
+  blocks.map((text) => text.replace(/<system-reminder>[\s\S]*?<\/system-reminder>/g, "").trim()).filter(Boolean)
 
 /** The answer to a prompt that has no script. */
 export const echo = (prompt: string): string => `ok: ${prompt.slice(0, 40).toWellFormed()}`

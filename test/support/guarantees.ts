@@ -86,9 +86,10 @@ function* inputs(events: Events) {
   }
 }
 
-/** What a reader saw is in the log, and it missed nothing up to there. Deltas may have been merged or dropped. */
+/** What a reader saw is in the log, and it missed nothing up to there. The log may lack deltas and `raw`. */
 function* agreement(log: Events, seen: Events) {
-  const lasting = (events: Events) => events.filter((event) => event.type !== "message.delta")
+  const lasting = (events: Events) =>
+    events.filter((event) => event.type !== "message.delta").map(({ raw: _, ...stored }) => stored)
   const stored = lasting(log)
   const stray = lasting(seen).find((event, index) => !isDeepStrictEqual(event, stored[index]))
   if (stray) yield `the reader and the log part ways at ${stray.seq}`

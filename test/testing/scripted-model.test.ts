@@ -5,6 +5,7 @@ const model = await startScriptedModel()
 afterAll(model.close)
 
 const user = (...texts: Array<string>) => ({ role: "user", content: texts.map((text) => ({ type: "text", text })) })
+const context = `<system-reminder>You were asked: ${script([{ text: "quoted" }])}</system-reminder>`
 const reply = { role: "assistant", content: "..." }
 const toolResult = { role: "user", content: [{ type: "tool_result", content: "ok" }] }
 
@@ -24,7 +25,7 @@ it("gives one step for each reply of the turn, and then says done", async () => 
     { tool: "Bash", id: "t", input: { command: 'echo "]"' } },
     { text: "ab", repeat: 2 },
   ])
-  const prompt = user("<state>before</state>", `Please ${steps} [sic]`, "<state>after</state>")
+  const prompt = user(context, `Please ${steps} [sic]`, context)
   expect(await answer([prompt])).toEqual([{ type: "tool_use", id: "t", name: "Bash", input: { command: 'echo "]"' } }])
   expect(await answer([prompt, reply, toolResult])).toEqual(text("abab"))
   expect(await answer([prompt, reply, toolResult, reply, toolResult])).toEqual(text("done"))
@@ -32,7 +33,7 @@ it("gives one step for each reply of the turn, and then says done", async () => 
 
 it("echoes what the person typed when there is no script, and logs the request", async () => {
   const tools = [{ name: "Read" }]
-  expect(await answer([user("hello", "<state>after</state>")], { tools })).toEqual(text("ok: hello"))
+  expect(await answer([user("hello", context)], { tools })).toEqual(text("ok: hello"))
   expect(model.requests.at(-1)).toMatchObject({ path: "/v1/messages", tools: ["Read"], body: { model: "m" } })
 })
 

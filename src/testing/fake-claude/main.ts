@@ -3,7 +3,7 @@
  * nothing but Node, so that it starts fast, and it trusts its input: a malformed line ends it, as it ends the real one.
  */
 import { createInterface } from "node:readline"
-import { echo, hasScript, readScript, typedText } from "../marker.ts"
+import { echo, hasScript, readScript, withoutContext } from "../marker.ts"
 import { printResult } from "./output.ts"
 import { lifecycle, play, state, type Turn } from "./play.ts"
 import { type FakeStartup, type FakeStep, type Fields, STARTUP_VARIABLE } from "./step.ts"
@@ -26,8 +26,8 @@ const turns: Array<Turn> = []
 let unclaimed = args.includes("--await-claim")
 
 const stepsOf = ({ prompt }: Turn): ReadonlyArray<FakeStep> => {
-  const scripted = prompt.findLast((text) => hasScript("@fake", text))
-  return scripted ? (readScript("@fake", scripted) as Array<FakeStep>) : [{ say: echo(typedText(prompt)) }]
+  const text = withoutContext(prompt).join("\n")
+  return hasScript("@fake", text) ? (readScript("@fake", text) as Array<FakeStep>) : [{ say: echo(text) }]
 }
 
 const playTurns = async () => {

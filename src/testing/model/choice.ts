@@ -1,5 +1,5 @@
 /** Works out which step is due from the history in a request, whichever API it came by. */
-import { echo, hasScript, typedText } from "../marker.ts"
+import { echo, hasScript } from "../marker.ts"
 import { isFault, type Step, stepsIn } from "./step.ts"
 
 export interface Conversation {
@@ -59,7 +59,7 @@ export const makeChooser = (
     if (scripted !== undefined && behind(scripted) <= turnOf(scripted).trailing) {
       return dueStep(stepsIn(scripted), replies, turnOf(scripted))
     }
-    const prompt = typedText(prompts)
+    const prompt = prompts.at(-1) ?? ""
     return dueStep(unscripted({ prompt, tools }), replies, turnOf(prompt))
   }
 }

@@ -1,5 +1,6 @@
 /** The Anthropic Messages API, as Claude Code uses it: streaming, non-streaming and `count_tokens`. */
 import { Schema } from "effect"
+import { withoutContext } from "../marker.ts"
 import { type Dialect, newId, type ServerEvent } from "./dialect.ts"
 import { deltasOf, type Step, textOf, toolUsesOf } from "./step.ts"
 
@@ -35,10 +36,8 @@ const ERRORS: Record<number, { readonly type: string; readonly message: string }
 const promptsOf = ({ role, content }: typeof Message.Type): ReadonlyArray<string> => {
   if (role !== "user") return []
   const texts = typeof content === "string" ? [content] : content.map((block) => block.text ?? "")
-  return texts
-    .slice(texts.findLastIndex((text) => text.startsWith("[Request interrupted")) + 1)
-    .map((text) => text.replace(/<system-reminder>[\s\S]*?<\/system-reminder>/g, "").trim())
-    .filter((text) => text !== "" && !CLI_NOTE.test(text))
+  const sinceInterrupt = texts.slice(texts.findLastIndex((text) => text.startsWith("[Request interrupted")) + 1)
+  return withoutContext(sinceInterrupt).filter((text) => !CLI_NOTE.test(text))
 }
 
 /** A content block: whole, as a stream opens it, and the deltas that then fill it. */
