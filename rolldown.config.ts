@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs"
 import { resolve } from "node:path"
 import { defineConfig, type RolldownOptions } from "rolldown"
 import manifest from "./package.json" with { type: "json" }
@@ -7,22 +6,20 @@ import manifest from "./package.json" with { type: "json" }
 const optional = Object.keys(manifest.optionalDependencies)
 
 const bundle = (folder: string, input: Record<string, string>, external: Array<string>): RolldownOptions => ({
-  input: Object.fromEntries(Object.entries(input).filter(([, file]) => existsSync(file))),
+  input,
   external: (id) => external.some((name) => id === name || id.startsWith(`${name}/`)),
   platform: "node",
   resolve: { alias: { "node:sqlite": resolve("src/store/node-sqlite.ts") } },
   output: { dir: `dist/${folder}`, cleanDir: true, chunkFileNames: "chunks/[name]-[hash].js", comments: false },
 })
 
-export default defineConfig(
-  [
-    // The executable takes its dependencies in, for a quick start.
-    bundle("cli", { main: "src/main.ts" }, optional),
-    // The library leaves them out, so that it shares its host's copy of Effect.
-    bundle("lib", { index: "src/index.ts", client: "src/client/index.ts", testing: "src/testing/index.ts" }, [
-      ...optional,
-      ...Object.keys(manifest.dependencies),
-    ]),
-    bundle("fake-claude", { main: "src/testing/fake-claude/main.ts" }, []),
-  ].filter(({ input }) => Object.keys(input ?? {}).length > 0),
-)
+export default defineConfig([
+  // The executable takes its dependencies in, for a quick start.
+  bundle("cli", { main: "src/main.ts" }, optional),
+  // The library leaves them out, so that it shares its host's copy of Effect.
+  bundle("lib", { index: "src/index.ts", client: "src/client/index.ts", testing: "src/testing/index.ts" }, [
+    ...optional,
+    ...Object.keys(manifest.dependencies),
+  ]),
+  bundle("fake-claude", { main: "src/testing/fake-claude/main.ts" }, []),
+])
