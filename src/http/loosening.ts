@@ -18,6 +18,7 @@ const looseness = (mode: Mode): number => Mode.literals.indexOf(mode)
 /** The fields of `change` that loosen `current`. */
 export const loosened = (current: SessionSettings, change: Change): ReadonlyArray<string> => {
   const next = { ...current, ...change }
+  const worktree = typeof change.worktree === "object" ? change.worktree : {}
   const fields = {
     mode: looseness(next.mode) > looseness(current.mode),
     "rules.allow": adds(current.rules.allow, next.rules.allow),
@@ -33,7 +34,8 @@ export const loosened = (current: SessionSettings, change: Change): ReadonlyArra
     budget:
       raises(current.budget?.maxCostUsd, next.budget?.maxCostUsd) ||
       raises(current.budget?.maxTokens, next.budget?.maxTokens),
-    "worktree.setup": typeof change.worktree === "object" && change.worktree.setup !== undefined,
+    "worktree.copy": adds([], worktree.copy),
+    "worktree.setup": worktree.setup !== undefined,
   }
   return Object.entries(fields).flatMap(([field, isLoosened]) => (isLoosened ? [field] : []))
 }

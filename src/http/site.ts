@@ -48,8 +48,9 @@ export const refuseForeign = (
   { headers: { host = "", origin } }: HttpServerRequest.HttpServerRequest,
 ): Forbidden | undefined => {
   if (!isOwnHost(site, hostname(host))) return foreign("Host", host)
-  const isOwnOrigin = origin === undefined || origin === `http://${host}` || origin === site.publicUrl?.origin
-  return isOwnOrigin ? undefined : foreign("Origin", origin)
+  const { publicUrl } = site
+  const ownOrigins = [undefined, publicUrl?.origin, host === publicUrl?.host ? undefined : `http://${host}`]
+  return ownOrigins.includes(origin) ? undefined : foreign("Origin", origin)
 }
 
 /**

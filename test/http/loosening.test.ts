@@ -1,0 +1,38 @@
+import { expect, it } from "@effect/vitest"
+import { defaultSettings, type SessionSettings } from "../../src/domain/session.ts"
+import { loosened } from "../../src/http/loosening.ts"
+
+const current: SessionSettings = {
+  ...defaultSettings,
+  rules: { allow: ["Bash(ls)"], deny: ["Bash(rm:*)"] },
+  env: { KEY: "***" },
+  passEnv: ["CI"],
+  providerOptions: { fast: true },
+  tools: ["Read"],
+  budget: { maxCostUsd: 1 },
+}
+
+it.each<[Parameters<typeof loosened>[1], Array<string>]>([
+  [{ title: "New", model: "opus", labels: ["a"] }, []],
+  [{ mode: "safe", passEnv: [], tools: [], budget: { maxCostUsd: 0.5, maxTokens: 9 } }, []],
+  [{ rules: { deny: ["Bash(rm:*)", "Edit"] }, providerOptions: { fast: true } }, []],
+  [{ worktree: { branch: "b" } }, []],
+  [{ mode: "accept-edits" }, ["mode"]],
+  [{ rules: { ...current.rules, allow: ["Bash"] } }, ["rules.allow"]],
+  [{ rules: {} }, ["rules.deny"]],
+  [{ trustWorkspace: true, userConfig: false }, ["trustWorkspace", "userConfig"]],
+  [{ env: { KEY: "***" } }, ["env"]],
+  [{ env: {} }, ["env"]],
+  [{ passEnv: ["AWS_SECRET_ACCESS_KEY"], additionalDirectories: ["/"] }, ["passEnv", "additionalDirectories"]],
+  [{ providerOptions: {} }, ["providerOptions"]],
+  [{ tools: ["Bash"], budget: { maxCostUsd: 2 } }, ["tools", "budget"]],
+  [{ tools: null, budget: null }, ["tools", "budget"]],
+  [{ budget: { maxTokens: 1 } }, ["budget"]],
+  [{ worktree: { setup: "make", copy: [".env"] } }, ["worktree.copy", "worktree.setup"]],
+])("%j loosens %j", (change, fields) => {
+  expect(loosened(current, change)).toEqual(fields)
+})
+
+it("finds nothing loose in the defaults, spelt out", () => {
+  expect(loosened(defaultSettings, defaultSettings)).toEqual([])
+})
