@@ -9,6 +9,7 @@ import { InputsApi } from "./inputs.ts"
 import { PolicyApi } from "./policy.ts"
 import { ProvidersApi } from "./providers.ts"
 import { SessionsApi } from "./sessions.ts"
+import { SourcesApi } from "./sources.ts"
 import { SystemApi } from "./system.ts"
 import { TokensApi } from "./tokens.ts"
 import { WorkspaceApi } from "./workspace.ts"
@@ -26,6 +27,7 @@ export class Api extends HttpApi.make("eyrie")
     PolicyApi,
     ProvidersApi,
     ConnectionsApi,
+    SourcesApi,
     TokensApi,
     SystemApi,
   )

@@ -6,6 +6,7 @@ import type { Grant, GrantQuery, Judgement, PolicyCheck } from "../domain/policy
 import type { ProviderInfo } from "../domain/provider.ts"
 import type { CreateToken, Identity, IssuedToken, SignInLink, Token } from "../domain/token.ts"
 import { type SessionsClient, sessionsClient } from "./sessions.ts"
+import { type SourcesClient, sourcesClient } from "./sources.ts"
 import { subscribe } from "./stream.ts"
 import { type Cancellable, type ClientOptions, createTransport, route } from "./transport.ts"
 
@@ -18,6 +19,7 @@ export type * from "../domain/policy.ts"
 export type * from "../domain/provider.ts"
 export type * from "../domain/session.ts"
 export type * from "../domain/skill.ts"
+export type * from "../domain/source.ts"
 export type * from "../domain/token.ts"
 export { type ClientOptions, EyrieError } from "./transport.ts"
 
@@ -33,6 +35,7 @@ export interface Client {
   /** Every session's events, without deltas. */
   events(options?: WatchOptions): AsyncGenerator<Event & { readonly cursor: string }, void>
   readonly sessions: SessionsClient
+  readonly sources: SourcesClient
   readonly providers: { list(): Promise<ReadonlyArray<ProviderInfo>> }
   readonly approvals: {
     /** Those that are pending, oldest first. */
@@ -71,6 +74,7 @@ export const createClient = (options: ClientOptions): Client => {
     events: ({ after, signal, ...query } = {}) =>
       subscribe(transport, "/v1/events", { query, after, signal }, (data, cursor) => ({ ...JSON.parse(data), cursor })),
     sessions: sessionsClient(transport),
+    sources: sourcesClient(transport),
     providers: { list: () => items("/v1/providers") },
     approvals: {
       list: (session) => items("/v1/approvals", { session }),

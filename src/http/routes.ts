@@ -8,6 +8,7 @@ import type { Policy } from "../policy/policy.ts"
 import type { Skills } from "../prompt/skills.ts"
 import type { Providers } from "../providers/registry.ts"
 import type { Sessions } from "../sessions/sessions.ts"
+import type { Sources } from "../sources/sources.ts"
 import type { Blobs } from "../store/blobs.ts"
 import type { Feed } from "../store/feed.ts"
 import type { Changes } from "../workspace/changes.ts"
@@ -20,12 +21,13 @@ import { InputsHandlers } from "./handlers/inputs.ts"
 import { PolicyHandlers } from "./handlers/policy.ts"
 import { ProvidersHandlers } from "./handlers/providers.ts"
 import { SessionsHandlers } from "./handlers/sessions.ts"
+import { SourcesHandlers } from "./handlers/sources.ts"
 import { SystemHandlers } from "./handlers/system.ts"
 import { TokensHandlers } from "./handlers/tokens.ts"
 import { WorkspaceHandlers } from "./handlers/workspace.ts"
 
 /** The services behind the routes. `Eyrie.layer` gives them all. */
-export type Served = Blobs | Changes | Connections | Feed | Grants | Policy | Providers | Sessions | Skills
+export type Served = Blobs | Changes | Connections | Feed | Grants | Policy | Providers | Sessions | Skills | Sources
 
 export const Routes = HttpApiBuilder.layer(Api).pipe(
   Layer.provide([
@@ -37,6 +39,7 @@ export const Routes = HttpApiBuilder.layer(Api).pipe(
     PolicyHandlers,
     ProvidersHandlers,
     ConnectionsHandlers,
+    SourcesHandlers,
     TokensHandlers,
     SystemHandlers,
   ]),

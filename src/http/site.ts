@@ -49,8 +49,11 @@ export const refuseForeign = (
 ): Forbidden | undefined => {
   if (!isOwnHost(site, hostname(host))) return foreign("Host", host)
   const { publicUrl } = site
-  const ownOrigins = [undefined, publicUrl?.origin, host === publicUrl?.host ? undefined : `http://${host}`]
-  return ownOrigins.includes(origin) ? undefined : foreign("Origin", origin)
+  const ownOrigin = host === publicUrl?.host ? publicUrl.origin : `http://${host}`
+  // A proxy may pass its own Origin on and put the daemon's address in Host.
+  return origin === undefined || origin === ownOrigin || origin === publicUrl?.origin
+    ? undefined
+    : foreign("Origin", origin)
 }
 
 /**

@@ -36,7 +36,9 @@ it("has a method for every route that is meant for programs, and for no other", 
       return removed()
     },
   })
-  const methods = Object.values(client).flatMap((member) => (Predicate.isFunction(member) ? member : Object.values(member)))
+  const methods = Object.values(client).flatMap((member) =>
+    Predicate.isFunction(member) ? member : Object.values(member),
+  )
   for (const method of methods) {
     const result = (method as Function)("x", "x")
     await expect(result.next?.() ?? result).rejects.toMatchObject({ status: 404, message: "Gone." })

@@ -42,7 +42,9 @@ layer(testServer(), { excludeTestServices: true })("a token", (it) => {
         `GET /v1/approvals?session=${other.id}`,
       ]
       for (const route of refused) expect(yield* outcome(route, { token }), route).toBe("403 out_of_reach")
-      expect(yield* outcome(`POST /v1/approvals/${theirs}`, { token, body: { decision: "allow" } })).toBe("403 out_of_reach")
+      expect(yield* outcome(`POST /v1/approvals/${theirs}`, { token, body: { decision: "allow" } })).toBe(
+        "403 out_of_reach",
+      )
       const check = { cwd: other.cwd, tool: "Read", input: { file_path: "a" } }
       expect(yield* outcome("POST /v1/policy/check", { token, body: check })).toBe("403 out_of_reach")
 

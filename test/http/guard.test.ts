@@ -13,7 +13,7 @@ const routes = [...declared, ...undeclared, ...disguised]
 const escaping = (refusal: string, call: Call, among = routes) =>
   Effect.filter(among, (route) => Effect.map(outcome(route, call), (answer) => answer !== refusal))
 
-const OPEN = ["GET /sign-in", "GET /healthz"]
+const OPEN = ["GET /oauth/callback", "GET /sign-in", "GET /healthz"]
 
 layer(testServer({ publicUrl: "https://eyrie.example.com" }), { excludeTestServices: true })("the guard", (it) => {
   it.effect("asks every route but the open ones for a token", () =>
