@@ -12,9 +12,11 @@ import { Skills } from "./prompt/skills.ts"
 import { Providers } from "./providers/registry.ts"
 import { Reaper } from "./runner/reaper.ts"
 import { Actors } from "./sessions/actors.ts"
+import { Completions } from "./sessions/completions.ts"
 import { Recovery, SessionsLayer } from "./sessions/layer.ts"
 import { Peers } from "./sessions/peers.ts"
 import { Slots } from "./sessions/slots.ts"
+import { Titles } from "./sessions/titles.ts"
 import { settingsLayer, type SettingsOptions } from "./settings.ts"
 import { Pool } from "./sources/pool.ts"
 import { Sources } from "./sources/sources.ts"
@@ -46,8 +48,9 @@ const Features = Layer.mergeAll(Prompts.layer, Toolbox.layer).pipe(
 )
 
 const Services = SessionsLayer.pipe(
+  Layer.provideMerge(Titles.layer),
   Layer.provideMerge(Actors.layer),
-  Layer.provideMerge(Layer.mergeAll(Slots.layer, Peers.layer)),
+  Layer.provideMerge(Layer.mergeAll(Slots.layer, Peers.layer, Completions.layer)),
   Layer.provideMerge(Features),
   Layer.provideMerge(Store),
 )

@@ -110,7 +110,7 @@ export const makeLink = <State, Line>(options: LinkOptions<State, Line>): Link =
 
     const watchForStall = Effect.gen(function* () {
       const tick = Duration.min(SILENCE_WORTH_A_NOTICE, Duration.divideUnsafe(stallTimeout, 4))
-      let noticed = 0
+      let noticed: number | undefined
       while (true) {
         yield* Effect.sleep(tick)
         const silence = clock.currentTimeMillisUnsafe() - lastStirred

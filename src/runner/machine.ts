@@ -62,8 +62,12 @@ const startTurn = (state: RunnerState, turn: Turn): Transition => {
 }
 
 const output = (before: Live, signals: ReadonlyArray<Signal>): Transition => {
+  // What trails the last turn's result says nothing of this one.
+  const heard = signals.some((signal) => signal.type !== "agent.quiet")
   let state =
-    before._tag !== "Idle" && before.run.unheard ? { ...before, run: { ...before.run, unheard: undefined } } : before
+    heard && before._tag !== "Idle" && before.run.unheard
+      ? { ...before, run: { ...before.run, unheard: undefined } }
+      : before
   const events: Array<AgentEvent> = []
   for (const signal of signals) {
     const [next, told] = hear(state, signal)

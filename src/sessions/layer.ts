@@ -19,9 +19,10 @@ import { type ForkServices, forkSession } from "./fork.ts"
 import { Peers } from "./peers.ts"
 import { makeReading } from "./reading.ts"
 import { type CreateOptions, Sessions } from "./sessions.ts"
+import { Titles } from "./titles.ts"
 import { Work } from "./work.ts"
 
-type Services = ForkServices | Actors | Feed | Prompts | Peers
+type Services = ForkServices | Actors | Feed | Prompts | Peers | Titles
 
 /** An embedding program need not be typed, so the service checks what HTTP would. */
 const checked = <A>(schema: Schema.Decoder<A>) => {
@@ -39,6 +40,7 @@ const make = Effect.gen(function* () {
   const toolbox = yield* Toolbox
   const blobs = yield* Blobs
   const worktrees = yield* Worktrees
+  const titles = yield* Titles
   const reading = yield* makeReading
 
   const ensure = (request: CreateSession, options?: CreateOptions) =>
@@ -58,9 +60,10 @@ const make = Effect.gen(function* () {
       capabilities,
       knownSources,
     })
-    return yield* use(id, (actor) =>
+    const receipt = yield* use(id, (actor) =>
       actor.submit({ input: { ...input, ...(fromAgent && { fromAgent }) }, sources, idempotencyKey }),
     )
+    return yield* Effect.as(titles.consider(session, input, receipt.seq), receipt)
   })
 
   const queued = Effect.fnUntraced(function* (id: string) {

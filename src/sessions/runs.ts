@@ -106,6 +106,12 @@ const continued = (work: Work, run: Working, reason: PauseReason, { unattended }
   return { ...job, after, attempts: { ...job.attempts, [reason]: attempts } }
 }
 
+/** A background turn may be paused while another turn is. The two then go on as one. */
+const pause = ({ paused }: Work, job: Job, until: number | undefined): Work["paused"] =>
+  paused
+    ? { job: { ...paused.job, inputIds: [...paused.job.inputIds, ...job.inputIds] }, until: until ?? paused.until }
+    : { job, until }
+
 /** `seen` is false when the run ended before the agent could read its prompt. */
 export const endRun = (work: Work, ending: Ending, situation: Situation, seen = true): Transition => {
   const run = work.phase
@@ -142,7 +148,7 @@ export const endRun = (work: Work, ending: Ending, situation: Situation, seen = 
       {
         ...now,
         phase: { _tag: "Ready" },
-        paused: next ? { job: next, until: ending.until } : now.paused,
+        paused: next ? pause(now, next, ending.until) : now.paused,
         // After the user's stop, the head of the queue may be the redirect that caused it.
         queue: run.stopping === "user" ? [...now.queue, ...run.steers] : [...run.steers, ...now.queue],
         delegated: false,

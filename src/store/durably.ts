@@ -16,6 +16,6 @@ export const durably = <A, E, R>(
         sql`PRAGMA synchronous = FULL`.unprepared,
         () => sql.withTransaction(writes),
         () => Effect.ignore(sql`PRAGMA synchronous = NORMAL`.unprepared),
-      ).pipe(turn.withPermit),
+      ).pipe(turn.withPermits(1)),
     orElse: () => sql.withTransaction(writes),
   })

@@ -54,6 +54,8 @@ export const claudeArgs = (config: RunnerConfig): Effect.Effect<ReadonlyArray<st
     ),
     Effect.map((options) => {
       const sources = [...(config.userConfig ? ["user"] : []), ...(config.trustWorkspace ? ["project", "local"] : [])]
+      // The user's hooks are for conversations, not for each title.
+      const noHooks = config.purpose === "completion" ? { disableAllHooks: true } : {}
       // The user's key helper would take the place of a connection's token.
       const noOtherKey = config.credential.kind === "default" ? {} : { apiKeyHelper: "" }
       return [
@@ -62,7 +64,10 @@ export const claudeArgs = (config: RunnerConfig): Effect.Effect<ReadonlyArray<st
         ...flag("setting-sources", sources.join(",")),
         ...(config.trustWorkspace ? [] : ["--strict-mcp-config"]),
         // In auto mode a classifier would decide calls in the policy's place.
-        ...flag("settings", JSON.stringify({ ...options.settings, ...noOtherKey, disableAutoMode: "disable" })),
+        ...flag(
+          "settings",
+          JSON.stringify({ ...options.settings, ...noOtherKey, ...noHooks, disableAutoMode: "disable" }),
+        ),
         ...tuningArgs(config),
         ...flag("fallback-model", options.fallbackModel),
         ...flag("agents", options.agents && JSON.stringify(options.agents)),

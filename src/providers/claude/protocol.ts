@@ -42,13 +42,12 @@ const pendingCall = (
 })
 
 const controlRequest = (state: State, { request_id: id, request: body }: LineOf<"control_request">): Step<State> => {
-  if (!("subtype" in body)) return [state, [refuse(id, "Eyrie does not support this request.")]]
-  if (body.subtype === "mcp_message")
-    return into(state, "calls", mcpMessage(state.calls, id, body.server_name, body.message))
-  if (body.subtype === "can_use_tool") {
+  if ("message" in body) return into(state, "calls", mcpMessage(state.calls, id, body.server_name, body.message))
+  if ("tool_name" in body) {
     const pending = pendingCall(state, body.tool_use_id ?? id, body.tool_name, body.input, body.agent_id)
     return into(state, "gate", requested(state.gate, id, { via: "prompt", pending }))
   }
+  if (!("input" in body)) return [state, [refuse(id, `Eyrie cannot answer this ${body.subtype} request.`)]]
   const { tool_use_id, tool_name, tool_input, agent_id, cwd } = body.input
   const pending = pendingCall(state, tool_use_id ?? id, tool_name, tool_input, agent_id)
   const call = cwd ? { ...pending.call, cwd } : pending.call

@@ -138,7 +138,7 @@ const ControlRequest = typed("control_request", {
     }),
     Schema.Struct({ subtype: Schema.Literal("mcp_message"), server_name: Schema.String, message: McpMessage }),
     // Anything else is still answered, with an error, or the CLI would wait for ever.
-    Schema.Struct({}),
+    Schema.Struct({ subtype: Schema.String }),
   ]),
 })
 
