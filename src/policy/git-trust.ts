@@ -72,10 +72,10 @@ const overridesFor = (settings: ReadonlyArray<Setting>): Readonly<Record<string,
 }
 
 /**
- * `env` with the variables that an agent needs in an untrusted `cwd`. They are the same for every ordinary repository.
+ * What to add to an agent's `env` in an untrusted `cwd`. They are the same for every ordinary repository.
  * If the configuration cannot be read, git is left unable to work at all.
  */
-export const untrustedGitEnvironment = Effect.fnUntraced(function* (
+export const untrustedGitVariables = Effect.fnUntraced(function* (
   cwd: string,
   env: Readonly<Record<string, string>>,
 ): Effect.fn.Return<Readonly<Record<string, string>>, never, GitServices> {
@@ -84,10 +84,9 @@ export const untrustedGitEnvironment = Effect.fnUntraced(function* (
     Effect.orElseSucceed(() => undefined),
   )
   if (settings === undefined || settings.some(({ key }) => key.includes("\uFFFD"))) {
-    return { ...env, GIT_CONFIG_COUNT: "unreadable-untrusted-configuration" }
+    return { GIT_CONFIG_COUNT: "unreadable-untrusted-configuration" }
   }
   return {
-    ...env,
     ...configVariables(overridesFor(settings), Number(env.GIT_CONFIG_COUNT ?? 0)),
     // A partial clone fetches what it lacks, from wherever and however its configuration says.
     GIT_NO_LAZY_FETCH: "1",
