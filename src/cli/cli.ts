@@ -1,6 +1,6 @@
 /** The tree of commands, and how their failures reach the person. */
 import { Effect, Layer } from "effect"
-import { CliConfig, CliError, CliOutput, Command, GlobalFlag } from "effect/cli"
+import { CliConfig, CliError, CliOutput, Command, GlobalFlag, type HelpDoc } from "effect/cli"
 import manifest from "../../package.json" with { type: "json" }
 import { examples } from "./command.ts"
 import { approvals } from "./commands/approvals.ts"
@@ -9,6 +9,7 @@ import { chat, run } from "./commands/converse.ts"
 import { doctor, open, serve } from "./commands/operate.ts"
 import { grants, policy } from "./commands/policy.ts"
 import { sessions } from "./commands/sessions.ts"
+import { sources } from "./commands/sources.ts"
 import { tokens } from "./commands/tokens.ts"
 import { exitWith, MISUSED, misused, Stop } from "./exit.ts"
 import { DataDir } from "./flags.ts"
@@ -20,7 +21,7 @@ const eyrie = Command.make("eyrie").pipe(
   Command.withSubcommands([
     { group: "Talk to an agent", commands: [run, chat, sessions] },
     { group: "Decide what it may do", commands: [approvals, grants, policy] },
-    { group: "Give it access", commands: [connections] },
+    { group: "Give it access", commands: [connections, sources] },
     { group: "Run the daemon", commands: [serve, open, tokens, doctor] },
   ]),
   Command.withGlobalFlags([DataDir]),
@@ -34,16 +35,26 @@ const eyrie = Command.make("eyrie").pipe(
 
 const complain = (message: string) => stderr.line(`${red("eyrie:")} ${message}`)
 
+/** Effect's own flags spell out their choices twice, which makes their table too wide for a terminal. */
+const narrowed = (doc: HelpDoc.HelpDoc): HelpDoc.HelpDoc => ({
+  ...doc,
+  globalFlags: (doc.globalFlags ?? []).map((flag) => (flag.type.includes("|") ? { ...flag, type: "choice" } : flag)),
+})
+
 /** A mistake gets its cause on stderr, where a page of help would bury it. */
-const presenter: CliOutput.Presenter = {
-  present: (event) =>
-    event._tag === "InvalidInvocation"
-      ? complain(`${event.errors.map(({ message }) => message).join("\n")}\nSee: ${event.commandPath.join(" ")} --help`)
-      : CliOutput.defaultPresenter.present(event),
+const present = (event: CliOutput.Presenter.Event) => {
+  if (event._tag === "InvalidInvocation") {
+    return complain(
+      [...event.errors.map(({ message }) => message), `See: ${event.commandPath.join(" ")} --help`].join("\n"),
+    )
+  }
+  return CliOutput.defaultPresenter.present(
+    event._tag === "Help" ? { ...event, helpDoc: narrowed(event.helpDoc) } : event,
+  )
 }
 
 const presentation = Layer.mergeAll(
-  CliOutput.layerPresenter(presenter),
+  CliOutput.layerPresenter({ present }),
   CliConfig.layer({ builtIns: [GlobalFlag.Help, GlobalFlag.Version, GlobalFlag.Completions, GlobalFlag.LogLevel] }),
 )
 

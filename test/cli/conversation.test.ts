@@ -78,8 +78,7 @@ describe("narration", () => {
     const usage = (costUsd: number): Draft => ({ type: "usage.updated", ...noUsage, inputTokens: 1500, costUsd })
     const error = { kind: "runtime", code: "overloaded", message: "Try later." } as const
     expect(told(started, usage(0.1), usage(0.25), { type: "run.completed", status: "failed", error })).toEqual([
-      "note: Try later. (overloaded)",
-      "note: Failed · 3s · 1.5k tokens · $0.25",
+      "note: Try later. (overloaded)\nFailed · 3.0s · 1.5k tokens · $0.25",
     ])
   })
 })

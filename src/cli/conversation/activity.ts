@@ -77,7 +77,7 @@ const changes = (activity: Activity, event: Event): Partial<Activity> => {
       return {
         run: run && { ...run, usage: event },
         spent: addUsage(activity.spent, subtractUsage(event, run?.usage ?? noUsage)),
-        context: event.context ?? activity.context,
+        context: event.context ? { ...activity.context, ...event.context } : activity.context,
       }
     case "run.completed":
       return { run: undefined, isThinking: false }

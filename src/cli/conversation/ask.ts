@@ -4,7 +4,6 @@ import type { Answer, ApprovalRequest, Question } from "../../domain/approval.ts
 import { diff, markdown } from "../terminal/highlight.ts"
 import type { Cancelled, Keyboard } from "../terminal/keyboard.ts"
 import { indent, wrap } from "../terminal/layout.ts"
-import type { Screen } from "../terminal/screen.ts"
 import { bold, cyan, dim, yellow } from "../terminal/style.ts"
 
 const INVISIBLE = /[\p{Cf}\p{Noncharacter_Code_Point}]/gu
@@ -59,7 +58,6 @@ export const offered = ({ question, options, multiSelect }: Question): ReadonlyA
 ]
 
 export const ask = Effect.fnUntraced(function* (
-  screen: Screen,
   keyboard: Keyboard,
   request: ApprovalRequest,
 ): Effect.fn.Return<Answer, Cancelled> {
@@ -67,14 +65,15 @@ export const ask = Effect.fnUntraced(function* (
   const read = (lines: ReadonlyArray<string>) =>
     keyboard
       .readLine({
-        above: ({ columns }) => lines.flatMap((text) => text.split("\n")).flatMap((line) => wrap(line, columns)),
+        above: ({ columns }) =>
+          ["", ...lines].flatMap((text) => text.split("\n")).flatMap((line) => wrap(line, columns)),
         hidden: request.kind === "credential",
       })
       .pipe(
         Effect.map((typed) => typed.trim()),
         Effect.repeat({ until: (typed) => typed !== "" }),
       )
-  screen.print(`\n${describeApproval(request)}`)
+  yield* keyboard.forget
   if (!request.questions?.length) return decided(request, yield* read(decisions(request)))
   const answers = yield* Effect.forEach(request.questions, (question) =>
     Effect.map(read(offered(question)), (typed) => [question.question, chosen(question, typed)] as const),

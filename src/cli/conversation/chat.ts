@@ -11,7 +11,7 @@ import { clip, width } from "../terminal/layout.ts"
 import { stderr, stdout } from "../terminal/output.ts"
 import type { Frame } from "../terminal/screen.ts"
 import { bold, dim, red, yellow } from "../terminal/style.ts"
-import { ask } from "./ask.ts"
+import { ask, describeApproval } from "./ask.ts"
 import { nextApproval, settle } from "./attend.ts"
 import { discard, openSession } from "./open-session.ts"
 import { candidates, type Chat, describeCommands, send } from "./slash.ts"
@@ -52,8 +52,7 @@ const converse = Effect.fnUntraced(function* (flags: ChatFlags) {
   const opened = yield* openSession(flags, true)
   const { session } = opened
   const view = yield* openView({ session, json: false, omit: ["approval"], stdout: "everything" })
-  const screen = yield* view.screen
-  const keyboard = yield* openKeyboard(screen)
+  const keyboard = yield* openKeyboard(yield* view.screen)
   const editor = makeEditor()
   const left = yield* Deferred.make<void>()
   const leave = Effect.asVoid(Deferred.succeed(left, undefined))
@@ -74,8 +73,9 @@ const converse = Effect.fnUntraced(function* (flags: ChatFlags) {
 
   const takeTurn = Effect.gen(function* () {
     const next = yield* Effect.raceFirst(question, typed)
-    if (typeof next !== "string") yield* settle(view, next, ask(screen, keyboard, next))
-    else if (next.trim() !== "") yield* send(chat, next)
+    if (typeof next === "string") return next.trim() && (yield* send(chat, next))
+    yield* view.note(describeApproval(next))
+    yield* settle(view, next, ask(keyboard, next))
   }).pipe(
     Effect.catchTag("Cancelled", cancel),
     Effect.catch(({ message }) => view.note(red(message))),

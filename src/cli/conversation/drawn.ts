@@ -13,10 +13,12 @@ const MOST_LISTED = 5
 /** More than this of an unfinished line would not fit on a screen. */
 const LONGEST_DRAFT = 4000
 
-const status = (activity: Activity, { now }: Frame): ReadonlyArray<string> => {
+const status = (activity: Activity, previous: Passage | undefined, { now }: Frame): ReadonlyArray<string> => {
   const { run, calls, inputs, approvals, runningTasks, session } = activity
+  // Nothing moves while a question is open, so that it can be read and copied in peace.
+  if (approvals.length > 0) return []
   const spinner = cyan(SPINNER.charAt(Math.floor(now / 80) % SPINNER.length))
-  const doing = approvals.length > 0 ? "Waiting for an answer" : activity.isThinking ? "Thinking" : "Working"
+  const doing = activity.isThinking ? "Thinking" : "Working"
   const details = dotted(
     run && elapsed(now - run.startedAt),
     activity.spent.costUsd > 0 && dollars(activity.spent.costUsd),
@@ -24,6 +26,7 @@ const status = (activity: Activity, { now }: Frame): ReadonlyArray<string> => {
   )
   const waiting = run ? inputs.slice(-MOST_LISTED) : []
   return [
+    ...(calls.length > 0 && previous?.kind !== "step" ? [""] : []),
     ...calls.slice(-MOST_LISTED).map((call) => `${marginOf(call)}${dim("○")} ${describeCall(call, session.cwd)}`),
     ...(run || inputs.length + runningTasks.length > 0 ? ["", `${spinner} ${doing} ${dim(details)}`] : []),
     ...waiting.map(({ delivery, text }) => dim(`  ${delivery === "steer" ? "next" : "queued"}: ${oneLine(text)}`)),
@@ -34,7 +37,7 @@ export const drawnOn = Effect.fnUntraced(function* (
   screen: Screen,
   activity: () => Activity,
 ): Effect.fn.Return<(passage: Passage) => Effect.Effect<void>, never, Scope.Scope> {
-  let previous: Passage["kind"] | undefined
+  let previous: Passage | undefined
   let draft = ""
   let fence: string | undefined
 
@@ -62,8 +65,9 @@ export const drawnOn = Effect.fnUntraced(function* (
 
   const print = (passage: Passage) => {
     const { kind, text } = passage
-    if (previous !== undefined && previous !== kind && draft === "") screen.print("")
-    previous = kind
+    const goesOn = previous?.kind === kind && (kind === "step" || (previous.kind === "answer" && !previous.isLast))
+    if (previous !== undefined && !goesOn) screen.print("")
+    previous = passage
     if (kind === "answer") answer(text, passage.isLast)
     else if (kind === "step") screen.print(clip(text, screen.columns()))
     else if (kind !== "prompt") screen.print(folded(text).join("\n"))
@@ -74,7 +78,7 @@ export const drawnOn = Effect.fnUntraced(function* (
   yield* screen.mount((frame) => ({
     rows: [
       ...(draft === "" ? [] : wrap(markdownLine(draft.slice(-LONGEST_DRAFT), fence).text, frame.columns)),
-      ...status(activity(), frame).map((row) => clip(row, frame.columns)),
+      ...status(activity(), previous, frame).map((row) => clip(row, frame.columns)),
     ],
   }))
   return (passage) => Effect.sync(() => print(passage))

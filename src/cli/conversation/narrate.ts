@@ -1,11 +1,11 @@
 /** Puts events into words. What comes out does not depend on where it is shown. */
-import { stripVTControlCharacters } from "node:util"
+import { stripVTControlCharacters as withoutColours } from "node:util"
 import { Predicate } from "effect"
 import type { Event, EventOf, FileChange, PlanStep } from "../../domain/events.ts"
 import { head, shorten } from "../../domain/text.ts"
 import { parseHostToolName } from "../../domain/tool.ts"
 import { totalTokens } from "../../domain/usage-sums.ts"
-import { count, dollars, dotted, elapsed, shortId, thousands } from "../terminal/format.ts"
+import { count, dollars, dotted, shortId, thousands, took } from "../terminal/format.ts"
 import { oneLine } from "../terminal/layout.ts"
 import { bold, dim, green, red, yellow } from "../terminal/style.ts"
 import { type Activity, isAnswer, writtenOf } from "./activity.ts"
@@ -45,7 +45,7 @@ const STATUS_SIGNS = { ok: green("✓"), error: red("✗"), denied: yellow("⊘"
 
 const gist = ({ status, output }: EventOf<"tool.completed">): string => {
   const lines = output.trim().split("\n").length
-  const start = shorten(oneLine(stripVTControlCharacters(head(output, 1000))), 200)
+  const start = shorten(oneLine(withoutColours(head(output, 1000))), 200)
   if (status === "ok") return lines > 1 ? count(lines, "line") : start.length > 40 ? "" : start
   return status === "error" ? start : dotted(status, status === "denied" && start)
 }
@@ -62,15 +62,13 @@ const ending = ({ run }: Activity, event: EventOf<"run.completed">): ReadonlyArr
   const { error, status } = event
   const summary = dotted(
     { completed: "Done", cancelled: "Interrupted", failed: "Failed" }[status],
-    run && elapsed(Date.parse(event.at) - run.startedAt),
+    run && took(Date.parse(event.at) - run.startedAt),
     run && totalTokens(run.usage) > 0 && `${thousands(totalTokens(run.usage))} tokens`,
     run && run.usage.costUsd > 0 && dollars(run.usage.costUsd),
   )
-  return [
-    ...(error ? [note(red(`${error.message} (${error.code})`))] : []),
-    ...(error?.stderrTail?.trim() ? [note(dim(error.stderrTail.trim()))] : []),
-    note(dim(summary)),
-  ]
+  const output = error?.stderrTail?.trim()
+  const lines = [error && red(`${error.message} (${error.code})`), output && dim(withoutColours(output)), dim(summary)]
+  return [note(lines.filter(Boolean).join("\n"))]
 }
 
 /** `before` is the activity without this event. */

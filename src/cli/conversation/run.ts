@@ -12,7 +12,7 @@ import { readStdin } from "../terminal/input.ts"
 import { openKeyboard } from "../terminal/keyboard.ts"
 import { printJson, stderr } from "../terminal/output.ts"
 import { dim, yellow } from "../terminal/style.ts"
-import { ask } from "./ask.ts"
+import { ask, describeApproval } from "./ask.ts"
 import { attachmentOf } from "./attachment.ts"
 import { nextApproval, type Pending, settle } from "./attend.ts"
 import { discard, openSession } from "./open-session.ts"
@@ -38,8 +38,8 @@ const requestOf = Effect.fnUntraced(function* ({ prompt, command, attach, output
 
 const askAtTerminal = Effect.fnUntraced(
   function* (view: View, approval: Pending) {
-    const screen = yield* view.screen
-    return yield* ask(screen, yield* openKeyboard(screen), approval)
+    yield* view.note(describeApproval(approval))
+    return yield* ask(yield* openKeyboard(yield* view.screen), approval)
   },
   Effect.scoped,
   Effect.mapError(() => exitWith(CANCELLED)),

@@ -36,7 +36,7 @@ const change = ({ sessionId }: Chat, patch: SessionPatch): Done =>
 
 const setting = (name: "mode" | "thinking", values: ReadonlyArray<string>, description: string): SlashCommand => ({
   name,
-  argumentHint: name.toUpperCase(),
+  argumentHint: name === "mode" ? "MODE" : "LEVEL",
   description: `${description}: ${values.join(", ")}`,
   run: (chat, value) =>
     values.includes(value)

@@ -62,10 +62,8 @@ export const demoSite: Effect.Effect<Site, StoreError, FileSystem.FileSystem | S
     yield* fs.writeFileString(join(cwd, name), content)
   }
   const model = yield* scriptedModel({ unscripted: reply })
-  yield* stderr.line(
-    dim("Demo: the agent and its tools are real; the model is scripted and offline, and costs nothing."),
-  )
-  yield* stderr.line(dim(`It works in ${cwd}, which is deleted at the end.\n`))
+  yield* stderr.line(dim("Demo: a real agent and real tools, on a scripted model. Offline, and free."))
+  yield* stderr.line(dim(`Its temporary project: ${cwd}\n`))
   return {
     cwd,
     dataDir: join(root, "data"),

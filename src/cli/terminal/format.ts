@@ -16,6 +16,8 @@ export const elapsed = (millis: number): string => {
   return hours < 24 ? `${hours}h ${minutes % 60}m` : `${Math.floor(hours / 24)}d ${hours % 24}h`
 }
 
+export const took = (millis: number): string => (millis < 10_000 ? `${(millis / 1000).toFixed(1)}s` : elapsed(millis))
+
 export const ago = (time: string, now: number): string => `${elapsed(now - Date.parse(time)).split(" ")[0]} ago`
 
 /** The kind's prefix and eight digits, which every command takes in place of the whole id. */

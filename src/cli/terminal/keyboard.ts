@@ -20,6 +20,8 @@ export interface LineOptions {
 
 export interface Keyboard {
   readonly readLine: (options: LineOptions) => Effect.Effect<string, Cancelled>
+  /** Drops what was typed ahead, which cannot be the answer to a question that was not on show. */
+  readonly forget: Effect.Effect<void>
 }
 
 const BRACKET_PASTES = "\x1b[?2004h"
@@ -72,5 +74,6 @@ export const openKeyboard = Effect.fnUntraced(function* (
     }
   }, Effect.scoped)
 
-  return { readLine }
+  // The pause lets the terminal hand over what it still holds.
+  return { readLine, forget: Effect.ignore(Effect.delay(Queue.clear(keys), "100 millis")) }
 })

@@ -1,0 +1,182 @@
+/** `eyrie sources`: the MCP servers, APIs and folders that sessions share. */
+import { dirname, resolve } from "node:path"
+import { Effect, Schedule, Struct } from "effect"
+import { Argument, Command } from "effect/cli"
+import type { Source } from "../../domain/source.ts"
+import { action, done, examples, lazily, printList } from "../command.ts"
+import { call } from "../daemon/daemon.ts"
+import { env } from "../environment.ts"
+import { failed, misused } from "../exit.ts"
+import {
+  amount,
+  argument,
+  choice,
+  given,
+  json,
+  many,
+  on,
+  pairs,
+  path,
+  readText,
+  secretEnv,
+  text,
+  toggle,
+} from "../flags.ts"
+import { count, quoted } from "../terminal/format.ts"
+import { readSecret } from "../terminal/input.ts"
+import { printJson, stdout } from "../terminal/output.ts"
+import { dim, green, red, yellow } from "../terminal/style.ts"
+
+const name = argument("name", "The source's name")
+const isDefault = toggle("default", "Give it to new sessions")
+
+const addFlags = {
+  name,
+  target: Argument.atLeast(argument("target", "A URL, a folder, or after -- a command"), 1),
+  kind: choice("kind", ["mcp-stdio", "mcp-http", "mcp-sse", "rest", "folder"], "By default, MCP over HTTP or stdio"),
+  variables: pairs("env", "A variable for the command"),
+  passEnv: many("pass-env", "NAME", "One of this shell's variables, for the command; use it for secrets"),
+  auth: choice("auth", ["bearer", "header", "query", "basic", "oauth"], "How to authenticate at the URL"),
+  authName: text("auth-name", "NAME", "The header, the query parameter, the user, or the OAuth client id"),
+  scopes: many("scope", "SCOPE", "An OAuth scope"),
+  secretEnv,
+  options: {
+    headers: pairs("header", "A header that is no secret"),
+    cwd: path("cwd", "DIR", "Where the command runs: this folder by default"),
+    testPath: text("test-path", "PATH", "For rest: what `sources test` requests"),
+    description: text("description", "TEXT", "Tells the model what it is for"),
+    default: isDefault,
+    perSession: toggle("per-session", "Give each session a server of its own"),
+    trustAnnotations: toggle("trust-annotations", "Believe the server about which tools only read"),
+    readOnlyTools: many("read-only-tool", "TOOL", "A tool that may run unasked"),
+    timeoutSeconds: amount("timeout", "SECONDS", "How long a start, or a silent call, may take"),
+  },
+  replace: on("replace", "Change the source that has this name"),
+}
+export type AddSourceFlags = Command.Command.Config.Infer<typeof addFlags>
+
+const add = action(
+  "add",
+  "Add a source. A secret comes from a prompt, stdin or --secret-env",
+  addFlags,
+  Effect.fnUntraced(function* (flags) {
+    const definition = yield* lazily(
+      () => import("../source-definition.ts"),
+      ({ definitionOf }) => definitionOf(flags),
+    )
+    yield* call(({ sources }) => (flags.replace ? sources.replace(flags.name, definition) : sources.add(definition)))
+    yield* done(`Stored. Next: eyrie sources ${flags.auth === "oauth" ? "login" : "test"} ${flags.name}`)
+  }),
+)
+
+const STATE_STYLES = { untested: dim, ready: green, needs_auth: yellow, failed: red }
+
+const targetOf = (source: Source): string => {
+  if (source.kind === "mcp-stdio") return [source.command, ...(source.args ?? [])].map(quoted).join(" ")
+  return source.kind === "folder" ? source.path : source.url
+}
+
+const printSources = (sources: ReadonlyArray<Source>, json: boolean) =>
+  printList(sources, {
+    json,
+    none: "No sources.",
+    columns: {
+      name: ({ name }) => name,
+      kind: ({ kind }) => kind,
+      state: ({ state }) => STATE_STYLES[state](state),
+      default: (source) => (source.default ? "yes" : undefined),
+      target: targetOf,
+    },
+  })
+
+const ls = action("ls", "List sources, without their secrets", { json }, ({ json }) =>
+  Effect.flatMap(
+    call(({ sources }) => sources.list()),
+    (sources) => printSources(sources, json),
+  ),
+)
+
+const test = action(
+  "test",
+  "Connect to a source, and list its tools",
+  { name, json },
+  Effect.fnUntraced(function* ({ name, json }) {
+    const source = yield* call(({ sources }) => sources.test(name))
+    if (json) yield* printJson(source)
+    if (source.state !== "ready") return yield* failed(source.error ?? `${name} is not ready.`)
+    if (!json)
+      yield* stdout.line(
+        [`${green("✓")} ${name} has ${count(source.tools.length, "tool")}`, ...source.tools].join("\n  "),
+      )
+  }),
+)
+
+const signIn = Effect.fnUntraced(function* ({ name, signedInAt, error }: Source) {
+  const { url } = yield* call(({ sources }) => sources.startSignIn(name))
+  yield* done("Open this page to sign in:")
+  yield* stdout.line(url)
+  const after = yield* Effect.repeat(
+    call(({ sources }) => sources.get(name)),
+    {
+      schedule: Schedule.spaced("300 millis"),
+      until: (source) => source.signedInAt !== signedInAt || (source.error !== undefined && source.error !== error),
+    },
+  )
+  if (after.signedInAt === signedInAt) return yield* failed(after.error ?? "The sign-in failed.")
+})
+
+const login = action(
+  "login",
+  "Sign in with OAuth, or set a source's secret",
+  { name, credential: text("credential", "NAME", "The secret to set, where there are several"), secretEnv },
+  Effect.fnUntraced(function* ({ name, credential, secretEnv }) {
+    const source = yield* call(({ sources }) => sources.get(name))
+    const usesOAuth = "url" in source && (source.auth?.kind ?? "oauth") === "oauth"
+    if (usesOAuth && credential === undefined) yield* signIn(source)
+    else {
+      const [only, ...others] = credential === undefined ? source.credentials : [credential]
+      if (only === undefined) return yield* misused(`${name} takes no secret.`)
+      if (others.length > 0) return yield* misused(`Pass --credential with one of: ${source.credentials.join(", ")}.`)
+      const secret = yield* readSecret(only, secretEnv)
+      yield* call(({ sources }) => sources.setCredential(name, { [only]: secret }))
+    }
+    yield* done(`Signed in to ${name}.`)
+  }),
+)
+
+const importFile = action(
+  "import",
+  "Add the servers of a .mcp.json, a ~/.claude.json or a Claude Desktop file",
+  {
+    file: argument("file", "The file"),
+    options: { default: isDefault, replace: toggle("replace", "Change the sources whose names are taken") },
+    json,
+  },
+  Effect.fnUntraced(function* ({ file, options, json }) {
+    const text = yield* readText(file)
+    const { variablesIn } = yield* Effect.promise(() => import("../../sources/config-file.ts"))
+    const values = given(Struct.pick(env, variablesIn(text)))
+    const request = { text, folder: dirname(resolve(file)), env: values, ...given(options) }
+    const result = yield* call(({ sources }) => sources.import(request))
+    if (json) return yield* printJson(result)
+    if (result.imported.length > 0) yield* printSources(result.imported, false)
+    for (const { name, reason } of result.skipped) yield* done(yellow(`Skipped ${name}: ${reason}`))
+  }),
+)
+
+const rm = action("rm", "Erase a source and its secrets", { name }, ({ name }) =>
+  Effect.andThen(
+    call(({ sources }) => sources.remove(name)),
+    done(`Removed ${name}.`),
+  ),
+)
+
+export const sources = Command.make("sources").pipe(
+  Command.withDescription("Add and test MCP servers, APIs and folders"),
+  Command.withSubcommands([add, ls, test, login, importFile, rm]),
+  examples(
+    ["eyrie sources add github --pass-env GITHUB_TOKEN -- github-mcp-server stdio", "A local MCP server"],
+    ["eyrie sources add docs https://mcp.example.com/mcp --auth oauth", "A remote one; then: eyrie sources login docs"],
+    ["eyrie sources import .mcp.json", "Those that you have already"],
+  ),
+)
