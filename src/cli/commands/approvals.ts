@@ -6,7 +6,7 @@ import { action, done, examples, findSessionId, pick, printList } from "../comma
 import { chosen, describeApproval, offered } from "../conversation/ask.ts"
 import { call } from "../daemon/daemon.ts"
 import { misused } from "../exit.ts"
-import { argument, choice, given, json, many, object, text } from "../flags.ts"
+import { argument, choice, given, json, many, object, secretEnv, text } from "../flags.ts"
 import { ago, count, shortId } from "../terminal/format.ts"
 import { readSecret } from "../terminal/input.ts"
 import { printJson, stdout } from "../terminal/output.ts"
@@ -56,9 +56,16 @@ const show = action(
   }),
 )
 
-const answersTo = Effect.fnUntraced(function* ({ kind, questions = [] }: Approval, typed: ReadonlyArray<string> = []) {
+const answersTo = Effect.fnUntraced(function* (
+  { kind, questions = [] }: Approval,
+  typed: ReadonlyArray<string>,
+  variable?: string,
+) {
   if (kind === "credential") {
-    const secrets = yield* Effect.forEach(questions, ({ question }) => readSecret(question, undefined))
+    if (questions.length > 1 && (variable !== undefined || !process.stdin.isTTY)) {
+      return yield* misused("This approval asks for several secrets. Type them at a terminal, or in the console.")
+    }
+    const secrets = yield* Effect.forEach(questions, ({ question }) => readSecret(question, variable))
     return Object.fromEntries(questions.map(({ question }, at) => [question, secrets[at] ?? ""]))
   }
   if (typed.length !== questions.length) {
@@ -76,10 +83,11 @@ const allow = action(
     remember: choice("remember", ["session", "workspace"], "Allow the same again without asking"),
     input: object("input", "Replaces the call's input, or is the new budget"),
     answers: many("answer", "TEXT", "An option's number or your own words, for each question in turn"),
+    secretEnv,
   },
   Effect.fnUntraced(function* ({ approval, remember, input, ...flags }) {
     const found = yield* findApproval(approval)
-    const answers = yield* answersTo(found, flags.answers)
+    const answers = yield* answersTo(found, flags.answers ?? [], flags.secretEnv)
     yield* answer(found, { decision: "allow", ...given({ remember, input, answers }) })
   }),
   { needsDaemon: true },

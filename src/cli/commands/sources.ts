@@ -1,6 +1,6 @@
 /** `eyrie sources`: the MCP servers, APIs and folders that sessions share. */
 import { dirname, resolve } from "node:path"
-import { Effect, Schedule, Struct } from "effect"
+import { Effect, Predicate, Record, Schedule, Struct } from "effect"
 import { Argument, Command } from "effect/cli"
 import type { Source } from "../../domain/source.ts"
 import { action, done, examples, lazily, printList } from "../command.ts"
@@ -155,7 +155,7 @@ const importFile = action(
   Effect.fnUntraced(function* ({ file, options, json }) {
     const text = yield* readText(file)
     const { variablesIn } = yield* Effect.promise(() => import("../../sources/config-file.ts"))
-    const values = given(Struct.pick(env, variablesIn(text)))
+    const values = Record.filter(Struct.pick(env, variablesIn(text)), Predicate.isString)
     const request = { text, folder: dirname(resolve(file)), env: values, ...given(options) }
     const result = yield* call(({ sources }) => sources.import(request))
     if (json) return yield* printJson(result)
