@@ -2,6 +2,7 @@
 import { join } from "node:path"
 import { Context, Effect, flow, Layer } from "effect"
 import type { SqlClient } from "effect/sql"
+import { captureServices } from "../domain/capture.ts"
 import { Conflict, NotFound, StoreError } from "../domain/errors.ts"
 import type { FileChange } from "../domain/events.ts"
 import type { Session } from "../domain/session.ts"
@@ -112,7 +113,7 @@ export class Changes extends Context.Service<
   static readonly layer: Layer.Layer<Changes, never, Services> = Layer.effect(
     Changes,
     Effect.gen(function* () {
-      const provided = Effect.provideContext(yield* Effect.context<Services>())
+      const provided = yield* captureServices<Services>()
       const locked = yield* makeLocks
       return {
         beforeWrite: (session, runId) =>

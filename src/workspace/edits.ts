@@ -20,10 +20,6 @@ export type Edit = typeof Edit.Type
 
 export type Side = "before" | "after"
 
-/** `a/b/c`, `a/b` and `a`. */
-export const withParents = (path: Raw): Array<Raw> =>
-  path.split("/").map((_, depth, names) => names.slice(0, names.length - depth).join("/"))
-
 /** From each file's first version to its last. */
 export const combine = (edits: ReadonlyArray<Edit>): Array<Edit> => {
   const byPath = new Map<Raw, Edit>()

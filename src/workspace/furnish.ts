@@ -4,8 +4,9 @@ import { Effect, Fiber, FileSystem, Stream } from "effect"
 import { ChildProcess, type ChildProcessSpawner } from "effect/process"
 import { InvalidRequest } from "../domain/errors.ts"
 import type { Environment } from "../domain/settings.ts"
-import { withParents } from "./edits.ts"
 import { fields, type Git, toText } from "./git.ts"
+import { isUnder, withParents } from "./paths.ts"
+import { dataFolderFrom, type WorkspaceServices } from "./repository.ts"
 
 const copyFile = Effect.fnUntraced(function* (from: string, to: string, path: string) {
   const fs = yield* FileSystem.FileSystem
@@ -27,12 +28,14 @@ export const copyFiles: (
   patterns: ReadonlyArray<string>,
   from: string,
   to: string,
-) => Effect.Effect<void, InvalidRequest, FileSystem.FileSystem> = Effect.fnUntraced(
+) => Effect.Effect<void, InvalidRequest, WorkspaceServices> = Effect.fnUntraced(
   function* (git: Git, patterns: ReadonlyArray<string>, from: string, to: string) {
     const listing = yield* git(["ls-files", "-z", "--cached", "--others", "--error-unmatch", "--", ...patterns], {
       env: { GIT_GLOB_PATHSPECS: "1" },
     })
-    yield* Effect.forEach(new Set(fields(listing)), (path) => copyFile(from, to, toText(path)), { discard: true })
+    const isData = isUnder([yield* dataFolderFrom(from)])
+    const paths = fields(listing).filter((path) => !isData(path))
+    yield* Effect.forEach(paths, (path) => copyFile(from, to, toText(path)), { discard: true })
   },
   Effect.mapError(
     ({ message }) =>

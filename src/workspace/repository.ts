@@ -1,10 +1,10 @@
 /** The user's own repository: finding it, and running git in it with none of its commands. */
-import { dirname, join } from "node:path"
+import { dirname, join, relative } from "node:path"
 import { Effect, FileSystem } from "effect"
 import { StoreError } from "../domain/errors.ts"
 import { Settings } from "../domain/settings.ts"
 import { orStoreError } from "../store/errors.ts"
-import { fields, type Git, type GitServices, makeGit, toRaw, toText } from "./git.ts"
+import { fields, type Git, type GitServices, makeGit, type Raw, toRaw, toText } from "./git.ts"
 
 export type WorkspaceServices = GitServices | FileSystem.FileSystem
 
@@ -21,6 +21,15 @@ export const findRoot = Effect.fnUntraced(function* (
     folder = parent
   }
   return folder
+})
+
+/** The data folder may lie in a work tree, and its secrets belong in no patch and no copy. */
+export const dataFolderFrom = Effect.fnUntraced(function* (
+  root: string,
+): Effect.fn.Return<Raw, StoreError, WorkspaceServices> {
+  const { dataDir } = yield* Settings
+  const fs = yield* FileSystem.FileSystem
+  return toRaw(relative(root, yield* orStoreError(fs.realPath(dataDir))))
 })
 
 /** git has no switch for filters, or for hooks that its configuration declares, so each is turned off by name. */

@@ -2,8 +2,9 @@
 import { join } from "node:path"
 import { Effect, FileSystem } from "effect"
 import { Conflict, StoreError } from "../domain/errors.ts"
-import { type Edit, type Side, stage, type Staged, withParents } from "./edits.ts"
+import { type Edit, type Side, stage, type Staged } from "./edits.ts"
 import { fields, type Raw, toText } from "./git.ts"
+import { isUnder, withParents } from "./paths.ts"
 import type { WorkspaceServices } from "./repository.ts"
 import type { Shadow } from "./shadow.ts"
 
@@ -14,15 +15,13 @@ const list = (paths: ReadonlyArray<Raw>) =>
 const differences = Effect.fnUntraced(function* ({ git }: Staged, edits: ReadonlyArray<Edit>, side: Side) {
   yield* git(["update-index", "-q", "--refresh"])
   const changed = fields(yield* git(["diff-files", "--name-only", "-z"]))
-  const absent = new Set(edits.flatMap((edit) => (edit[side] ? [] : edit.path)))
-  if (absent.size === 0) return changed
+  const absent = edits.flatMap((edit) => (edit[side] ? [] : edit.path))
+  if (absent.length === 0) return changed
   // Ignored files are listed too: git would overwrite them without a word.
   const others = fields(yield* git(["ls-files", "--others", "-z"]))
-  const parents = new Set([...absent].flatMap(withParents))
-  return [
-    ...changed,
-    ...others.filter((path) => parents.has(path) || withParents(path).some((parent) => absent.has(parent))),
-  ]
+  const parents = new Set(absent.flatMap(withParents))
+  const isInTheWay = isUnder(absent)
+  return [...changed, ...others.filter((path) => parents.has(path) || isInTheWay(path))]
 })
 
 /** git knows only whether a file is executable, so it would make a private file readable by all. */

@@ -3,14 +3,14 @@
  * borrows the user's objects, so it reads only files that differ from them. It takes its own copy of what a run
  * changed, which the user's `git gc` then cannot take away.
  */
-import { join, relative } from "node:path"
+import { join } from "node:path"
 import { Effect, FileSystem, Option, type PlatformError, Schema } from "effect"
 import type { StoreError } from "../domain/errors.ts"
-import { Settings } from "../domain/settings.ts"
 import { orStoreError } from "../store/errors.ts"
-import { type Edit, parseEdits, withParents } from "./edits.ts"
-import { fields, type Git, type Raw, revParse, terminated, toRaw, toText } from "./git.ts"
-import { openRepository, type WorkspaceServices } from "./repository.ts"
+import { type Edit, parseEdits } from "./edits.ts"
+import { fields, type Git, type Raw, revParse, terminated, toText } from "./git.ts"
+import { isUnder } from "./paths.ts"
+import { dataFolderFrom, openRepository, type WorkspaceServices } from "./repository.ts"
 import { initShadow, type Shadow, shadowGit } from "./shadow.ts"
 
 /** A larger file is not copied into the shadow. */
@@ -29,11 +29,6 @@ const borrowing = (objects: string) => ({ env: { GIT_ALTERNATE_OBJECT_DIRECTORIE
 
 const ifPresent = <A>(effect: Effect.Effect<A, PlatformError.PlatformError>) =>
   Effect.catchReason(effect, "PlatformError", "NotFound", () => Effect.undefined)
-
-const isUnder = (paths: ReadonlyArray<Raw>) => {
-  const set = new Set(paths)
-  return (path: Raw) => withParents(path).some((parent) => set.has(parent))
-}
 
 /**
  * Entries of the user's index that do not stand for the bytes on disk: git was told not to look at the file, or it
@@ -97,9 +92,8 @@ const isStorable = Effect.fnUntraced(
 )
 
 const capture = Effect.fnUntraced(function* (shadow: Shadow, objects: string) {
-  const fs = yield* FileSystem.FileSystem
   const git = yield* shadowGit(shadow)
-  const dataDir = toRaw(relative(shadow.root, yield* fs.realPath((yield* Settings).dataDir)))
+  const dataDir = yield* dataFolderFrom(shadow.root)
   const isData = isUnder([dataDir])
 
   // To look into a submodule, git would run under that repository's configuration.

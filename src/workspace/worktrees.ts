@@ -1,6 +1,7 @@
 /** A git worktree and a branch for one session, so that many agents can work on one repository. */
 import { basename, dirname, join, relative } from "node:path"
 import { Context, Effect, FileSystem, Layer, Schedule } from "effect"
+import { captureServices } from "../domain/capture.ts"
 import { Conflict, InvalidRequest, type StoreError } from "../domain/errors.ts"
 import type { Warning, Worktree, WorktreeOptions } from "../domain/session.ts"
 import { type Environment, Settings } from "../domain/settings.ts"
@@ -163,7 +164,7 @@ export class Worktrees extends Context.Service<
   static readonly layer: Layer.Layer<Worktrees, never, WorkspaceServices> = Layer.effect(
     Worktrees,
     Effect.gen(function* () {
-      const provided = Effect.provideContext(yield* Effect.context<WorkspaceServices>())
+      const provided = yield* captureServices<WorkspaceServices>()
       const locks = yield* makeLocks
       return {
         create: (...request) => provided(create(locks, ...request)),

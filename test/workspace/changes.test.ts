@@ -4,6 +4,7 @@ import { Effect, FileSystem } from "effect"
 import { Settings } from "../../src/domain/settings.ts"
 import { Changes } from "../../src/workspace/changes.ts"
 import { MAX_FILE_BYTES } from "../../src/workspace/snapshot.ts"
+import { Worktrees } from "../../src/workspace/worktrees.ts"
 import { codeOf, COMMIT, FILES, repository, shellEnv, shellIn, workspaceLayer } from "./support.ts"
 
 const file = (path: string, status: string, additions: number, deletions: number): object => ({
@@ -191,16 +192,18 @@ it.live("a revert that fails after it has written puts back what it had done", (
   }).pipe(Effect.provide(NodeServices.layer)),
 )
 
-it.live("a data folder inside the repository is never part of a run", () =>
+it.live("a data folder inside the repository is in no run and no worktree", () =>
   Effect.gen(function* () {
     const { home } = yield* Settings
-    const { sh, session } = yield* repository("rm -r .git; git init -q ../..")
+    const { sh, session } = yield* repository("rm -r .git; cd ../..; git init -q; git commit -qm first --allow-empty")
     const changes = yield* Changes
     const atHome = { ...session, cwd: home }
     yield* changes.beforeWrite(atHome, "run_1")
     yield* changes.beforeWrite(session, "run_2")
     sh("touch ../../a")
     assert.deepStrictEqual(paths(yield* changes.afterRun(atHome, "run_1")), ["a"])
+    const { cwd } = yield* Worktrees.use(({ create }) => create(session.id, home, { copy: ["a", ".local"] }, {}))
+    assert.strictEqual(shellIn(cwd)("ls -A"), ".git\na")
     // Nor does a repository at home claim the folders below it.
     assert.deepStrictEqual(yield* changes.afterRun(session, "run_2"), [])
   }).pipe(Effect.provide(workspaceLayer())),
