@@ -37,8 +37,10 @@ const program = Effect.gen(function* () {
     ])
     yield* sessions.run(session.id, { text: `Describe ${feature}, and commit. ${replies}` }).pipe(
       Stream.filter((event) => event.type === "diff.updated"),
-      Stream.runForEach(({ files }) => Console.log(feature, files)),
+      Stream.runForEach(({ files }) => Console.log(`${feature} changed ${files.map((file) => file.path).join(", ")}`)),
     )
+    // Prints: login changed login.md
+
     // The worktree goes. The branch stays, because it is not merged yet.
     yield* sessions.remove(session.id)
   })
@@ -46,7 +48,9 @@ const program = Effect.gen(function* () {
   const features = ["cart", "login", "search"]
   yield* Effect.forEach(features, build, { concurrency: "unbounded" }).pipe(Effect.provide(Eyrie.layer({ env })))
   yield* git("merge", "--no-edit", ...features)
-  yield* Console.log(yield* git("log", "--graph", "--format=%s"))
+  const files = yield* git("ls-files")
+  yield* Console.log("main has", ...files.trim().split("\n"))
+  // Prints: main has cart.md login.md search.md
 })
 
 program.pipe(Effect.scoped, Effect.provide(NodeServices.layer), NodeRuntime.runMain)

@@ -1,12 +1,12 @@
 import { existsSync, mkdirSync } from "node:fs"
 import { join } from "node:path"
-import { assert, layer } from "@effect/vitest"
+import { assert, it, layer } from "@effect/vitest"
 import { Effect, Fiber } from "effect"
 import type { Event } from "../../src/domain/events.ts"
 import { Sessions } from "../../src/sessions/sessions.ts"
 import { script } from "../../src/testing/index.ts"
 import { Changes } from "../../src/workspace/changes.ts"
-import { newSession, testEyrie, turn, waitFor } from "../support/eyrie.ts"
+import { eyrieInSandbox, logOf, newSession, testEyrie, turn, waitFor } from "../support/eyrie.ts"
 import { Sandbox } from "../support/sandbox.ts"
 import { codeOf, COMMIT, shellIn } from "../workspace/support.ts"
 
@@ -37,7 +37,10 @@ layer(testEyrie(), { excludeTestServices: true })((it) => {
         const changes = yield* Changes
         const session = yield* newSession({ cwd, mode: "allow-all" })
 
-        const reading = yield* turn(session.id, script([bash("cat a"), { text: "read" }]))
+        const reading = yield* turn(
+          session.id,
+          script([{ tool: "Read", input: { file_path: join(cwd, "a") } }, { text: "read" }]),
+        )
         assert.strictEqual(yield* codeOf(changes.patch(session, runOf(reading))), "changes_not_found")
 
         const writing = yield* turn(
@@ -78,3 +81,17 @@ layer(testEyrie(), { excludeTestServices: true })((it) => {
     }),
   )
 })
+
+it.live("a run that a restart cuts short still reports its files, once", () =>
+  Effect.gen(function* () {
+    const { cwd } = yield* newRepository("restarted")
+    const id = yield* Effect.gen(function* () {
+      const session = yield* newSession({ cwd, mode: "accept-edits", unattended: true })
+      yield* Sessions.use(({ submit }) => submit(session.id, { text: script([write(cwd, "b"), { hang: true }]) }))
+      yield* waitFor(session.id, "tool.completed")
+      return session.id
+    }).pipe(Effect.provide(eyrieInSandbox()))
+    const log = yield* waitFor(id, "run.completed").pipe(Effect.andThen(logOf(id)), Effect.provide(eyrieInSandbox()))
+    assert.deepStrictEqual(diffs(log), [[added("b")]])
+  }).pipe(Effect.provide(Sandbox.layer())),
+)

@@ -63,4 +63,4 @@ export const repository = Effect.fnUntraced(function* (script: string, cwd = "."
 })
 
 export const codeOf = <A, E extends { readonly code: string }, R>(effect: Effect.Effect<A, E, R>) =>
-  Effect.map(Effect.flip(effect), (error) => error.code)
+  Effect.match(effect, { onFailure: (error) => error.code, onSuccess: () => "no error" })
