@@ -4,6 +4,7 @@ import { Effect, Fiber, FileSystem, Stream } from "effect"
 import { ChildProcess, type ChildProcessSpawner } from "effect/process"
 import { InvalidRequest } from "../domain/errors.ts"
 import type { Environment } from "../domain/settings.ts"
+import { Reaper } from "../runner/reaper.ts"
 import { fields, type Git, toText } from "./git.ts"
 import { isUnder, withParents } from "./paths.ts"
 import { dataFolderFrom, type WorkspaceServices } from "./repository.ts"
@@ -49,15 +50,17 @@ export const copyFiles: (
 const setupFailed = (reason: string) =>
   new InvalidRequest({ code: "worktree_setup_failed", message: `The worktree's set-up command ${reason}` })
 
+/** Nothing that the command starts outlives it. */
 export const runSetup: (
   command: string,
   cwd: string,
   env: Environment,
-) => Effect.Effect<void, InvalidRequest, ChildProcessSpawner.ChildProcessSpawner> = Effect.fnUntraced(
+) => Effect.Effect<void, InvalidRequest, ChildProcessSpawner.ChildProcessSpawner | Reaper> = Effect.fnUntraced(
   function* (command: string, cwd: string, env: Environment) {
+    const mark = yield* (yield* Reaper).mark
     const child = yield* ChildProcess.make("/bin/sh", ["-c", command], {
       cwd,
-      env,
+      env: { ...env, ...mark },
       stdin: "ignore",
       forceKillAfter: "2 seconds",
     })

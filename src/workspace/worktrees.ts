@@ -5,6 +5,7 @@ import { captureServices } from "../domain/capture.ts"
 import { Conflict, InvalidRequest, type StoreError } from "../domain/errors.ts"
 import type { Warning, Worktree, WorktreeOptions } from "../domain/session.ts"
 import { type Environment, Settings } from "../domain/settings.ts"
+import type { Reaper } from "../runner/reaper.ts"
 import { orStoreError } from "../store/errors.ts"
 import { copyFiles, runSetup } from "./furnish.ts"
 import { type Git, revParse, toText } from "./git.ts"
@@ -161,10 +162,10 @@ export class Worktrees extends Context.Service<
     readonly remove: (worktree: Worktree) => Effect.Effect<ReadonlyArray<Warning>>
   }
 >()("eyrie/Worktrees") {
-  static readonly layer: Layer.Layer<Worktrees, never, WorkspaceServices> = Layer.effect(
+  static readonly layer: Layer.Layer<Worktrees, never, WorkspaceServices | Reaper> = Layer.effect(
     Worktrees,
     Effect.gen(function* () {
-      const provided = yield* captureServices<WorkspaceServices>()
+      const provided = yield* captureServices<WorkspaceServices | Reaper>()
       const locks = yield* makeLocks
       return {
         create: (...request) => provided(create(locks, ...request)),

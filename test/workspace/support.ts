@@ -5,13 +5,17 @@ import { Effect, Layer } from "effect"
 import { SqlClient } from "effect/sql"
 import { newId } from "../../src/domain/ids.ts"
 import { Settings } from "../../src/domain/settings.ts"
+import { Reaper } from "../../src/runner/reaper.ts"
 import type { SettingsOptions } from "../../src/settings.ts"
 import { Changes } from "../../src/workspace/changes.ts"
 import { Worktrees } from "../../src/workspace/worktrees.ts"
 import { testStore } from "../support/store.ts"
 
 export const workspaceLayer = (options?: SettingsOptions) =>
-  Layer.mergeAll(Changes.layer, Worktrees.layer).pipe(Layer.provideMerge(testStore(options)))
+  Layer.mergeAll(Changes.layer, Worktrees.layer).pipe(
+    Layer.provide(Reaper.layer),
+    Layer.provideMerge(testStore(options)),
+  )
 
 export const shellEnv = {
   PATH: "/usr/bin:/bin",

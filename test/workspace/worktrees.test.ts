@@ -1,7 +1,9 @@
 import { assert, layer } from "@effect/vitest"
-import { Effect } from "effect"
+import { Effect, Fiber } from "effect"
 import type { WorktreeOptions } from "../../src/domain/session.ts"
 import { Worktrees } from "../../src/workspace/worktrees.ts"
+import { isAlive } from "../support/processes.ts"
+import { eventually } from "../support/wait.ts"
 import { codeOf, COMMIT, repository, shellEnv, shellIn, workspaceLayer } from "./support.ts"
 
 const create = (id: string, cwd: string, options: WorktreeOptions = {}) =>
@@ -48,6 +50,19 @@ layer(workspaceLayer(), { excludeTestServices: true })((it) => {
       const failure = yield* Effect.flip(create("ses_bad", root, { setup: "touch b; echo no luck >&2; exit 3" }))
       assert.strictEqual(failure.message, "The worktree's set-up command ended with exit code 3:\nno luck")
       assert.strictEqual(sh(`${LEFT}; find ../.. -name '*ses_bad'`), "main\n1")
+    }),
+  )
+
+  it.effect("what a set-up command leaves running is ended, and an interrupted one leaves nothing", () =>
+    Effect.gen(function* () {
+      const { sh, root } = yield* repository(`touch a; ${COMMIT}`)
+      const setup = `setsid sleep 60 & echo $! > '${root}/pid'; wait`
+      const creating = yield* Effect.forkChild(create("ses_slow", root, { setup }))
+      const pid = Number(yield* eventually(() => sh("grep . pid")))
+      assert.isTrue(isAlive(pid))
+      yield* Fiber.interrupt(creating)
+      yield* eventually(() => assert.isFalse(isAlive(pid)))
+      assert.strictEqual(sh(LEFT), "main\n1")
     }),
   )
 
