@@ -1,7 +1,13 @@
 import { HttpApiEndpoint, HttpApiGroup } from "effect/http-api"
-import { Connection, CreateConnection, StoredCredential } from "../domain/connection.ts"
+import {
+  Connection,
+  ConnectionTest,
+  ConnectionTestRequest,
+  CreateConnection,
+  StoredCredential,
+} from "../domain/connection.ts"
 import { needs } from "./access.ts"
-import { Created, Items, name } from "./common.ts"
+import { Created, Items, name, optionalBody } from "./common.ts"
 
 export class ConnectionsApi extends HttpApiGroup.make("connections").add(
   HttpApiEndpoint.post("add", "/v1/connections", {
@@ -22,4 +28,10 @@ export class ConnectionsApi extends HttpApiGroup.make("connections").add(
   HttpApiEndpoint.delete("remove", "/v1/connections/:name", {
     params: name,
   }).annotateMerge(needs("admin", "Remove a connection")),
+
+  HttpApiEndpoint.post("test", "/v1/connections/:name/test", {
+    params: name,
+    payload: optionalBody(ConnectionTestRequest),
+    success: ConnectionTest,
+  }).annotateMerge(needs("admin", "Make one small call to the model")),
 ) {}

@@ -1,6 +1,12 @@
 /** `eyrie/client`: the HTTP API as promises and async iterators. It runs in Node and in browsers, and loads no Effect. */
 import type { Answer, Approval } from "../domain/approval.ts"
-import type { Connection, CreateConnection, StoredCredential } from "../domain/connection.ts"
+import type {
+  Connection,
+  ConnectionTest,
+  ConnectionTestRequest,
+  CreateConnection,
+  StoredCredential,
+} from "../domain/connection.ts"
 import type { Event, EventType } from "../domain/events.ts"
 import type { Grant, GrantQuery, Judgement, PolicyCheck } from "../domain/policy.ts"
 import type { ProviderInfo } from "../domain/provider.ts"
@@ -54,6 +60,8 @@ export interface Client {
     list(): Promise<ReadonlyArray<Connection>>
     replace(name: string, credential: typeof StoredCredential.Encoded): Promise<Connection>
     remove(name: string): Promise<void>
+    /** Makes one small call to the model. A call that fails is a result, and not an error. */
+    test(name: string, request?: ConnectionTestRequest): Promise<ConnectionTest>
   }
   readonly tokens: {
     create(request: CreateToken): Promise<IssuedToken>
@@ -91,6 +99,7 @@ export const createClient = (options: ClientOptions): Client => {
       list: () => items("/v1/connections"),
       replace: (name, body) => json("PUT", route`/v1/connections/${name}`, { body }),
       remove: (name) => json("DELETE", route`/v1/connections/${name}`),
+      test: (name, body) => json("POST", route`/v1/connections/${name}/test`, { body }),
     },
     tokens: {
       create: (body) => json("POST", "/v1/tokens", { body }),

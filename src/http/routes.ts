@@ -7,6 +7,7 @@ import type { Grants } from "../policy/grants.ts"
 import type { Policy } from "../policy/policy.ts"
 import type { Skills } from "../prompt/skills.ts"
 import type { Providers } from "../providers/registry.ts"
+import type { Completions } from "../sessions/completions.ts"
 import type { Sessions } from "../sessions/sessions.ts"
 import type { Sources } from "../sources/sources.ts"
 import type { Blobs } from "../store/blobs.ts"
@@ -27,7 +28,18 @@ import { TokensHandlers } from "./handlers/tokens.ts"
 import { WorkspaceHandlers } from "./handlers/workspace.ts"
 
 /** The services behind the routes. `Eyrie.layer` gives them all. */
-export type Served = Blobs | Changes | Connections | Feed | Grants | Policy | Providers | Sessions | Skills | Sources
+export type Served =
+  | Blobs
+  | Changes
+  | Completions
+  | Connections
+  | Feed
+  | Grants
+  | Policy
+  | Providers
+  | Sessions
+  | Skills
+  | Sources
 
 export const Routes = HttpApiBuilder.layer(Api).pipe(
   Layer.provide([

@@ -12,12 +12,16 @@ const HEARTBEAT = "15 seconds"
 // Live readers all get the same array, so the first of them encodes it for the rest.
 const encoded = new WeakMap<Batch, Uint8Array>()
 
+// JSON allows these as they are, but many line readers split on them.
+const LINE_BREAKS = /[\u0085\u2028\u2029]/g
+const escape = (char: string): string => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`
+
 const encode = (batch: Batch): Uint8Array => {
   let bytes = encoded.get(batch)
   if (bytes === undefined) {
     let text = ""
     for (const { position, json } of batch) text += `id: ${position}\ndata: ${json}\n\n`
-    encoded.set(batch, (bytes = Buffer.from(text)))
+    encoded.set(batch, (bytes = Buffer.from(text.replace(LINE_BREAKS, escape))))
   }
   return bytes
 }

@@ -9,7 +9,7 @@ import { adminClient, send, testServer } from "../http/server.ts"
 import { ofType, said } from "../support/events.ts"
 import { brokenGuarantees } from "../support/guarantees.ts"
 import { Sandbox } from "../support/sandbox.ts"
-import { startDaemon } from "../support/spawn.ts"
+import { startDaemon, startEyrie } from "../support/spawn.ts"
 
 layer(testServer({ claude: "real" }), { excludeTestServices: true })("over HTTP, with the real CLI", (it) => {
   it.effect("a turn writes a file once that is approved, and its change can be read and reverted", () =>
@@ -73,18 +73,19 @@ it.live("a reader and a signed-in browser outlast the daemon's death", () =>
     const signedIn = yield* Effect.promise(async () => fetch((await tokens.signInLink()).url, { redirect: "manual" }))
     const cookie = signedIn.headers.get("set-cookie")?.split(";")[0] ?? ""
 
-    const run = sessions.run(id, { text: fakeScript([{ say: "Before.", stall: true }]) })
+    yield* Effect.promise(() => sessions.submit(id, { text: fakeScript([{ say: "Before.", stall: true }]) }))
+    const reader = sessions.events(id)
     const seen: Array<Event> = []
     const readUntil = (type: Event["type"]) =>
       Effect.promise(async () => {
-        for (let next = await run.next(); !next.done; next = await run.next())
+        for (let next = await reader.next(); !next.done; next = await reader.next())
           if (seen.push(next.value) && next.value.type === type) return
       })
     yield* readUntil("message.delta")
     yield* first.stop("SIGKILL")
-    yield* Effect.all([readUntil("run.completed"), startDaemon({ args: ["--port", new URL(first.url).port] })], {
-      concurrency: 2,
-    })
+    yield* startEyrie(["serve", "--port", new URL(first.url).port], { env: { EYRIE_TOKEN: first.token } })
+    yield* readUntil("run.completed")
+    yield* Effect.promise(() => reader.return())
 
     const { items } = yield* Effect.promise(() => sessions.history(id))
     expect(brokenGuarantees(items, seen)).toEqual([])

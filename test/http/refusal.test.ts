@@ -1,7 +1,6 @@
 import { expect, it as test, layer } from "@effect/vitest"
 import { Arbitrary, Effect, Predicate, Schema } from "effect"
 import { nestsDeeperThan } from "../../src/http/body.ts"
-import { newSession } from "../support/eyrie.ts"
 import { Sandbox } from "../support/sandbox.ts"
 import { outcome, send, testServer } from "./server.ts"
 
@@ -10,7 +9,7 @@ const nested = (depth: number) => "[".repeat(depth) + "]".repeat(depth)
 layer(testServer({ limits: { requestBytes: 100_000 } }), { excludeTestServices: true })("a bad request", (it) => {
   it.effect.each([
     ["POST /v1/sessions", '{"cwd":', "400 invalid_body", "valid JSON"],
-    ["POST /v1/sessions", "", "400 invalid_body", "Expected object"],
+    ["POST /v1/sessions", "", "400 invalid_body", "Expected CreateSession"],
     ["POST /v1/sessions", {}, "400 invalid_body", "cwd: Missing key"],
     ["POST /v1/sessions", { cwd: "/", mdoe: "safe" }, "400 invalid_body", "mdoe: "],
     ["POST /v1/sessions", { cwd: "/", mode: "yolo" }, "400 invalid_body", 'mode: Expected "safe"'],
@@ -60,7 +59,7 @@ layer(testServer({ limits: { requestBytes: 100_000 } }), { excludeTestServices: 
       const body = `\uFEFF{"cwd": "${cwd}",\r\n"metadata": {"a": ${nested(126)}}}\r\n`
       const headers = { "content-type": "application/x-www-form-urlencoded" }
       expect(yield* outcome("POST /v1/sessions", { body, headers })).toBe("201")
-      expect(yield* outcome(`POST /v1/sessions/${(yield* newSession()).id}/fork`)).toBe("201")
+      expect(yield* outcome("POST /v1/connections/none/test")).toBe("404 connection_not_found")
     }),
   )
 })

@@ -21,7 +21,7 @@ layer(testServer(), { excludeTestServices: true })("an event stream", (it) => {
       yield* eventually(() => expect(endings(live.events())).toEqual(["completed"]))
       expect(said(live.events())).toEqual([text])
       const frames = live.events().map((event) => `id: ${event.seq}\ndata: ${JSON.stringify(event)}\n\n`)
-      expect(live.text).toBe(`: open\n\n${frames.join("")}`)
+      expect(live.text).toBe(`: open\n\n${frames.join("").replaceAll("\u2028", "\\u2028")}`)
 
       const log = yield* logOf(id)
       const after = yield* listen(`/v1/sessions/${id}/events?after=${log[1]?.seq}`)
@@ -71,7 +71,9 @@ layer(testServer(), { excludeTestServices: true })("an event stream", (it) => {
       const events = yield* turn(id, fakeScript([{ say: "x".repeat(1000), repeat: 6000 }]))
       expect(endings(events)).toEqual(["completed"])
       const seqs: Array<number> = []
-      createInterface(idle).on("line", (line) => line.startsWith("id: ") && seqs.push(Number(line.slice(4))))
+      createInterface(idle)
+        .on("line", (line) => line.startsWith("id: ") && seqs.push(Number(line.slice(4))))
+        .on("error", () => {})
       yield* eventually(() => expect(seqs).toContain(events.at(-1)?.seq))
       expect(seqs).toEqual([...new Set(seqs)].toSorted((a, b) => a - b))
     }),
