@@ -51,7 +51,7 @@ const readPath = Effect.fnUntraced(
   function* (session: Session, spelled: string) {
     const fs = yield* FileSystem.FileSystem
     const path = yield* absolutePath(session, spelled)
-    yield* permitPath(session, path, "attachment")
+    yield* permitPath(session, path, "inlined")
     const { type, size } = yield* fs.stat(path)
     if (type !== "File") return yield* unreadable("It is not a regular file. Name a folder with [folder:path].")
     yield* checkSize(Number(size))

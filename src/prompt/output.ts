@@ -75,7 +75,8 @@ export const checkOutputSchema: (schema: Schema.JsonObject) => Effect.Effect<voi
 )
 
 export const describeOutput = (schema: Schema.JsonObject): string =>
-  "When the work is done, end with a message that is one JSON value and nothing else. " +
+  "Do all the work in this turn, with any sub-agents in the foreground. " +
+  "Then end with a message that is one JSON value and nothing else. " +
   // As an escape, `<` stays the same JSON when it is put in hidden context.
   `It must match this JSON Schema:\n${JSON.stringify(schema).replaceAll("<", "\\u003c")}`
 

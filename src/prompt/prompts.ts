@@ -16,6 +16,7 @@ import { describeMoment, describeSetting } from "./context.ts"
 import { hiddenBlock, textBlock } from "./hidden.ts"
 import { workspaceInstructions } from "./instructions.ts"
 import { admitMentions, describeSkill, resolveMentions } from "./mentions.ts"
+import { permitArguments } from "./named-paths.ts"
 import { checkOutputSchema, describeOutput } from "./output.ts"
 import { checkRequest, isBlank } from "./request.ts"
 import type { Skills } from "./skills.ts"
@@ -46,7 +47,7 @@ const accept = Effect.fnUntraced(function* (session: Session, request: InputRequ
     inputId: newId("inp"),
     ...(yield* Effect.fromResult(checkRequest(request, context.capabilities, limits))),
   }
-  if (input.command !== undefined) return { input, sources: [] }
+  if (input.command !== undefined) return yield* Effect.as(permitArguments(session, input.text), { input, sources: [] })
   if (input.outputSchema) yield* checkOutputSchema(input.outputSchema)
   const sources = yield* admitMentions(session, yield* resolveMentions(session, input.text), context.knownSources)
   if (!request.attachments?.length) return { input, sources }

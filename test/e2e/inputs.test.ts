@@ -99,8 +99,10 @@ layer(testEyrie({ model: { unscripted } }), { excludeTestServices: true })("inpu
 
       const { commands } = yield* (yield* Sessions).offer(id)
       expect(commands.map(({ name }) => name)).toEqual(expect.arrayContaining(["greet", "compact"]))
-      expect(endings(yield* turn(id, { command: "greet", args: "world" }))).toEqual(["completed"])
-      expect((yield* lastReceived(id)).marks).toEqual(["world"])
+      const outside = yield* Effect.flip(turn(id, { command: "greet", args: "@/etc/passwd" }))
+      assert.strictEqual(outside.code, "path_not_allowed")
+      expect(endings(yield* turn(id, { command: "greet", args: "world @private.txt" }))).toEqual(["completed"])
+      expect((yield* lastReceived(id)).marks).toEqual(["private", "world"])
 
       const compacted = yield* turn(id, { command: "compact" })
       expect(ofType(compacted, "context.compacted").map(({ trigger }) => trigger)).toEqual(["manual"])

@@ -65,6 +65,10 @@ it.effect("each bad request is refused with its own code", () =>
       [{ text: "[source:none]" }, "unknown_source"],
       [{ text: "[file:a]".repeat(201) }, "too_many_mentions"],
       [{ text: "[file:~/.local/share/eyrie/token]" }, "path_not_allowed"],
+      [{ command: "a", args: "x @~/.local/share/eyrie/token" }, "path_not_allowed"],
+      [{ command: "a", args: "(@.env-)" }, "path_not_allowed"],
+      [{ command: "a", args: '@"/etc/passwd"' }, "invalid_input"],
+      [{ command: "a", args: "@.env#L1" }, "invalid_input"],
       [{ text: "[folder:../.local/share/eyrie]" }, "path_not_allowed"],
     ]
     assert.deepStrictEqual(
@@ -72,6 +76,7 @@ it.effect("each bad request is refused with its own code", () =>
       cases.map(([, code]) => code),
     )
     yield* accept({ text: "é".repeat(1000) })
+    yield* accept({ command: "a", args: "@src/é.ts, @scope/pkg @ me@example.com" })
   }).pipe(withPrompts({ limits: { promptBytes: 2000 } })),
 )
 
