@@ -41,8 +41,9 @@ export const retune = (from: Tuning, to: Tuning): ReadonlyArray<object> | undefi
     ...(before.effort === after.effort
       ? []
       : [{ subtype: "apply_flag_settings", settings: { effortLevel: after.effort } }]),
+    // A process that started with thinking off has dropped its `--thinking-display`.
     ...(before.budget === after.budget
       ? []
-      : [{ subtype: "set_max_thinking_tokens", max_thinking_tokens: after.budget }]),
+      : [{ subtype: "set_max_thinking_tokens", max_thinking_tokens: after.budget, thinking_display: "summarized" }]),
   ]
 }
