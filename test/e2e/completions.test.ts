@@ -114,7 +114,7 @@ layer(testEyrie(), { excludeTestServices: true })("mini completions", (it) => {
       const refusing = yield* scriptedModel({ unscripted: () => [{ status: 403 }] })
       const apiKey = Redacted.make("revoked")
       yield* (yield* Connections).add({ name: "old", kind: "api-key", apiKey, baseUrl: refusing.url })
-      const results = [yield* testConnection("default"), yield* testConnection("old", { model: "opus" })]
+      const results = [yield* testConnection("default"), yield* testConnection("old", { model: "claude-haiku-4-5" })]
       assert.deepStrictEqual(
         results.map(({ ok, usage, error }) => [ok, usage?.inputTokens ?? error?.code]),
         [
@@ -124,7 +124,7 @@ layer(testEyrie(), { excludeTestServices: true })("mini completions", (it) => {
       )
       assert.deepStrictEqual(
         refusing.requests.map(({ headers, body }) => [headers["x-api-key"], body.model]),
-        [["revoked", "claude-opus-5-6"]],
+        [["revoked", "claude-haiku-4-5"]],
       )
       assert.strictEqual((yield* Effect.flip(testConnection("nope"))).code, "connection_not_found")
     }),

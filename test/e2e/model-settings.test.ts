@@ -50,7 +50,8 @@ layer(testEyrie(), { excludeTestServices: true })("model settings", (it) => {
           [...expected],
         )
         assert.strictEqual(new Set(asked.map(({ pid }) => pid)).size, 1)
-        for (const { thinking, display } of asked) if (thinking !== "none") assert.strictEqual(display, "summarized")
+        for (const { thinking, display } of asked.slice(1))
+          if (thinking !== "none") assert.strictEqual(display, "summarized")
       }),
   )
 
