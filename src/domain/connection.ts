@@ -37,7 +37,7 @@ const Login = kind("login", { configDir: Schema.optionalKey(AbsolutePath) })
 const ApiKey = kind("api-key", { apiKey: Secret, baseUrl })
 const OAuth = kind("oauth", { token: Secret, baseUrl })
 const Gateway = kind("gateway", { token: Secret, baseUrl: BaseUrl })
-/** With no Bedrock API key, AWS keys or profile, the machine's own AWS identity is used. */
+/** With no Bedrock API key, AWS keys or profile, the daemon's own AWS identity is used. */
 const Bedrock = kind("bedrock", {
   region: Word,
   apiKey: Schema.optionalKey(Secret),
@@ -53,9 +53,14 @@ const Vertex = kind("vertex", {
   baseUrl,
 })
 
-export const StoredCredential = Schema.Union([Login, ApiKey, OAuth, Gateway, Bedrock, Vertex]).annotate({
-  identifier: "Credential",
-})
+const hasOneIdentity = Schema.makeFilter(
+  (credential: object) => ["apiKey", "keys", "profile"].filter((field) => field in credential).length <= 1,
+  { expected: "at most one of apiKey, keys and profile" },
+)
+
+export const StoredCredential = Schema.Union([Login, ApiKey, OAuth, Gateway, Bedrock, Vertex])
+  .annotate({ identifier: "Credential" })
+  .check(hasOneIdentity)
 export type StoredCredential = typeof StoredCredential.Type
 
 /** A connection with its secrets opened, on its way to one agent's process. */
@@ -65,7 +70,9 @@ export const CreateConnection = StoredCredential.mapMembers(([login, apiKey, oau
   const named = <Fields extends Schema.Struct.Fields>({ fields }: Schema.Struct<Fields>) =>
     Schema.Struct({ name: Name, ...fields })
   return [named(login), named(apiKey), named(oauth), named(gateway), named(bedrock), named(vertex)] as const
-}).annotate({ identifier: "CreateConnection" })
+})
+  .annotate({ identifier: "CreateConnection" })
+  .check(hasOneIdentity)
 export type CreateConnection = typeof CreateConnection.Type
 
 const shown = Schema.optionalKey(Schema.String)

@@ -15,10 +15,7 @@ it.effect("each kind resolves to what was added, and is listed without its secre
     const keys = { accessKeyId: "id", secretAccessKey: "s3cret" }
     const cases = [
       [{ name: "a", kind: "api-key" }, { apiKey: "s3cret" }],
-      [
-        { name: "b", kind: "bedrock", region: "eu-west-1" },
-        { keys, apiKey: "s3cret" },
-      ],
+      [{ name: "b", kind: "bedrock", region: "eu-west-1" }, { keys }],
       [{ name: "g", kind: "gateway", baseUrl: "http://127.0.0.1:1/v" }, { token: "s3cret" }],
       [{ name: "l", kind: "login", configDir: "/home/me/work" }, {}],
       [{ name: "o", kind: "oauth" }, { token: "s3cret" }],
@@ -77,6 +74,7 @@ it.each([
   { baseUrl: "https://example.com/?key=s3cret" },
   { kind: "gateway", token: "s3cret" },
   { kind: "login", configDir: "relative" },
+  { kind: "bedrock", region: "eu-west-1", profile: "and-an-api-key" },
 ])("%j is refused, and the error repeats no secret", (change) => {
   const result = Schema.decodeUnknownResult(CreateConnection)({
     name: "a",

@@ -83,6 +83,24 @@ const defaultAccess = (daemonEnv: Environment, sessionEnv: Environment): Access 
   findAccess({ ...pickVariables(daemonEnv, (name) => !isCredential(name)), ...sessionEnv }) ??
   findAccess({ ...daemonEnv, ...sessionEnv })
 
+const isAws = variableNames("AWS_*")
+const isAwsFile = variableNames("AWS_CONFIG_FILE AWS_SHARED_CREDENTIALS_FILE AWS_CA_BUNDLE")
+
+const awsIdentity = (
+  daemonEnv: Environment,
+  { apiKey, keys, profile }: Extract<StoredCredential, { kind: "bedrock" }>,
+): Environment => {
+  if (!apiKey && !keys && !profile) return pickVariables(daemonEnv, isAws)
+  return {
+    ...pickVariables(daemonEnv, isAwsFile),
+    AWS_PROFILE: profile,
+    AWS_BEARER_TOKEN_BEDROCK: reveal(apiKey),
+    AWS_ACCESS_KEY_ID: reveal(keys?.accessKeyId),
+    AWS_SECRET_ACCESS_KEY: reveal(keys?.secretAccessKey),
+    AWS_SESSION_TOKEN: reveal(keys?.sessionToken),
+  }
+}
+
 const storedAccess = (daemonEnv: Environment, credential: StoredCredential): Access => {
   // The daemon's base URL is the machine's way to Anthropic, unless it comes with a gateway's token.
   const inheritedUrl = daemonEnv.ANTHROPIC_AUTH_TOKEN ? undefined : daemonEnv.ANTHROPIC_BASE_URL
@@ -105,14 +123,10 @@ const storedAccess = (daemonEnv: Environment, credential: StoredCredential): Acc
       return {
         variables: {
           ...managed,
+          ...awsIdentity(daemonEnv, credential),
           CLAUDE_CODE_USE_BEDROCK: "1",
           ANTHROPIC_BEDROCK_BASE_URL: credential.baseUrl,
           AWS_REGION: credential.region,
-          AWS_PROFILE: credential.profile,
-          AWS_BEARER_TOKEN_BEDROCK: reveal(credential.apiKey),
-          AWS_ACCESS_KEY_ID: reveal(credential.keys?.accessKeyId),
-          AWS_SECRET_ACCESS_KEY: reveal(credential.keys?.secretAccessKey),
-          AWS_SESSION_TOKEN: reveal(credential.keys?.sessionToken),
         },
       }
     case "vertex":
@@ -123,7 +137,7 @@ const storedAccess = (daemonEnv: Environment, credential: StoredCredential): Acc
           ANTHROPIC_VERTEX_BASE_URL: credential.baseUrl,
           CLOUD_ML_REGION: credential.region,
           ANTHROPIC_VERTEX_PROJECT_ID: credential.project,
-          GOOGLE_APPLICATION_CREDENTIALS: credential.credentialsFile,
+          GOOGLE_APPLICATION_CREDENTIALS: credential.credentialsFile ?? daemonEnv.GOOGLE_APPLICATION_CREDENTIALS,
         },
       }
   }

@@ -57,6 +57,17 @@ it("a named connection leaves out every other credential, and the address and mo
   assert.deepStrictEqual(built(daemonEnv, { env, credential: { kind: "login" } }), { OWN: "kept" })
 })
 
+it("a Bedrock connection takes the daemon's AWS identity only when it has none of its own", () => {
+  const daemonEnv = { AWS_CONFIG_FILE: "/aws", AWS_ROLE_ARN: "role", AWS_REGION: "theirs" }
+  const credential = { kind: "bedrock", region: "mine" } as const
+  const always = { ...managed, CLAUDE_CODE_USE_BEDROCK: "1", AWS_REGION: "mine", AWS_CONFIG_FILE: "/aws" }
+  assert.deepStrictEqual(built(daemonEnv, { credential }), { ...always, AWS_ROLE_ARN: "role" })
+  assert.deepStrictEqual(
+    built(daemonEnv, { credential: { ...credential, profile: "p" }, env: { AWS_ACCESS_KEY_ID: "other" } }),
+    { ...always, AWS_PROFILE: "p" },
+  )
+})
+
 it("longContext decides the 1M switch, and the daemon's setting holds without it", () => {
   const off = { CLAUDE_CODE_DISABLE_1M_CONTEXT: "1" }
   assert.deepStrictEqual(
