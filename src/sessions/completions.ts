@@ -124,7 +124,7 @@ export class Completions extends Context.Service<
           return yield* runOnce(yield* providers.get(route.provider), config, prompt)
         },
         Effect.scoped,
-        running.withPermit,
+        running.withPermits(1),
         Effect.timeoutOrElse({
           duration: TIME_LIMIT,
           orElse: () => runtimeError("completion_timeout", `No answer came in ${Duration.format(TIME_LIMIT)}.`),

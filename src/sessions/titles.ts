@@ -56,7 +56,7 @@ export class Titles extends Context.Service<
           )
         // The request's own first words will do, and they keep every later input from trying again.
         yield* actors.use(id, (actor) => actor.charge(usage, tidy(text) || tidy(request)))
-      }, writing.withPermit)
+      }, writing.withPermits(1))
 
       /** Waits for the agent's first words, so that a second process does not slow the start of its turn. */
       const name = Effect.fnUntraced(function* (id: string, request: string, after: number) {

@@ -1,7 +1,7 @@
 /** Credentials through the real CLI, judged by what reaches the scripted model. */
 import { once } from "node:events"
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs"
-import { createServer } from "node:http"
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http"
 import type { AddressInfo } from "node:net"
 import { join } from "node:path"
 import { json } from "node:stream/consumers"
@@ -50,13 +50,14 @@ const exposures = Effect.fnUntraced(function* (id: string) {
 const cloud = Effect.gen(function* () {
   const model = yield* scriptedModel()
   const calls = new Set<string>()
-  const server = createServer(async (request, response) => {
+  const relay = async (request: IncomingMessage, response: ServerResponse) => {
     if (!/(\/invoke|:streamRawPredict)$/.test(request.url ?? "")) return void response.writeHead(404).end("{}")
     calls.add(`${request.url} ${request.headers.authorization?.replace(/\/\d{8}|,.*/g, "") ?? "unsigned"}`)
     const body = JSON.stringify({ ...((await json(request)) as object), model: "claude-haiku-4-5" })
     const reply = await fetch(`${model.url}/v1/messages`, { method: "POST", body })
     response.writeHead(reply.status, { "content-type": reply.headers.get("content-type")! }).end(await reply.text())
-  })
+  }
+  const server = createServer((request, response) => void relay(request, response))
   yield* Effect.promise(() => once(server.listen(0, "127.0.0.1"), "listening"))
   yield* Effect.addFinalizer(() => Effect.sync(() => server.close().closeAllConnections()))
   return { baseUrl: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, calls }
