@@ -6,7 +6,7 @@ import { misused, type Stop } from "./exit.ts"
 
 type Optional<A> = Flag.Flag<A | undefined>
 
-export const optional = <A>(flag: Flag.Flag<A>, description: string): Optional<A> =>
+const optional = <A>(flag: Flag.Flag<A>, description: string): Optional<A> =>
   flag.pipe(Flag.withDescription(description), Flag.optional, Flag.map(Option.getOrUndefined))
 
 const named = (name: string, metavar: string) => Flag.withMetavar(Flag.String(name), metavar)
@@ -40,17 +40,22 @@ export const choice = <const Choices extends ReadonlyArray<string>>(
   description: string,
 ): Optional<Choices[number]> => optional(Flag.Literals(name, choices), description)
 
+const checked = (flag: Flag.Flag<number>, metavar: string, holds: (value: number) => boolean, expected: string) =>
+  Flag.filter(Flag.withMetavar(flag, metavar), holds, () => expected)
+
 export const amount = (name: string, metavar: string, description: string): Optional<number> =>
   optional(
-    Flag.Finite(name).pipe(
-      Flag.withMetavar(metavar),
-      Flag.filter(
-        (value) => value > 0,
-        () => "a number above 0",
-      ),
-    ),
+    checked(Flag.Finite(name), metavar, (value) => value > 0, "a number above 0"),
     description,
   )
+
+export const whole = (name: string, description: string, least = 1, most = Infinity): Optional<number> => {
+  const range = most === Infinity ? `at least ${least}` : `from ${least} to ${most}`
+  return optional(
+    checked(Flag.Int(name), "N", (value) => value >= least && value <= most, range),
+    description,
+  )
+}
 
 /** `--name` is true and `--no-name` is false. */
 export const toggle = (name: string, description: string): Optional<boolean> =>

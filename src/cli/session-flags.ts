@@ -1,7 +1,7 @@
 /** The flags that set a session's fields, for every command that makes or changes a session. */
 import { type Command, Flag } from "effect/cli"
 import { type CreateSession, Mode, type Session, Thinking } from "../domain/session.ts"
-import { amount, anyGiven, choice, given, many, object, on, pairs, path, paths, text, toggle } from "./flags.ts"
+import { amount, anyGiven, choice, given, many, object, on, pairs, path, paths, text, toggle, whole } from "./flags.ts"
 
 /** Those that can be changed later. */
 export const settingFlags = {
@@ -25,8 +25,8 @@ export const settingFlags = {
   trustWorkspace: toggle("trust-workspace", "Let the folder's hooks and settings run"),
   userConfig: toggle("user-config", "Load your own agent settings; --no-user-config does not"),
   maxCostUsd: amount("max-cost", "USD", "The session's budget in dollars"),
-  maxTokens: amount("max-tokens", "N", "The session's budget in tokens"),
-  maxTurns: amount("max-turns", "N", "Model calls allowed in one run"),
+  maxTokens: whole("max-tokens", "The session's budget in tokens"),
+  maxTurns: whole("max-turns", "Model calls allowed in one run"),
   unattended: toggle("unattended", "Deny what would need an answer"),
   continueAfterLimit: toggle("continue-after-limit", "Go on when a usage limit lifts; on by default"),
   title: text("title", "TEXT", "In place of a generated title"),

@@ -1,14 +1,14 @@
 /** `eyrie connections`: named credentials for models. */
-import { Effect, Schema, Struct } from "effect"
+import { Effect, Struct } from "effect"
 import { Argument, Command } from "effect/cli"
 import { Connection, CreateConnection, DEFAULT_CONNECTION } from "../../domain/connection.ts"
 import { action, done, examples, printList } from "../command.ts"
 import { call } from "../daemon/daemon.ts"
 import { env } from "../environment.ts"
-import { exitCodeOf, misused, Stop } from "../exit.ts"
+import { failed } from "../exit.ts"
 import { argument, choice, conform, given, json, on, path, secretEnv, text } from "../flags.ts"
 import { settingFlags } from "../session-flags.ts"
-import { ago, dotted } from "../terminal/format.ts"
+import { ago, dotted, took } from "../terminal/format.ts"
 import { readSecret } from "../terminal/input.ts"
 import { printJson, stdout } from "../terminal/output.ts"
 import { green } from "../terminal/style.ts"
@@ -73,6 +73,22 @@ const ls = action("ls", "List connections, without their secrets", { json }, ({ 
   ),
 )
 
+const test = action(
+  "test",
+  "Make one small call to the model",
+  {
+    name: Argument.withDefault(name, DEFAULT_CONNECTION),
+    request: Struct.pick(settingFlags, ["provider", "model"]),
+    json,
+  },
+  Effect.fnUntraced(function* ({ name, request, json }) {
+    const result = yield* call(({ connections }) => connections.test(name, given(request)))
+    if (json) yield* printJson(result)
+    if (!result.ok) return yield* failed(result.error?.message ?? `${name} does not work.`)
+    if (!json) yield* stdout.line(`${green("✓")} ${name} answered in ${took(result.durationMs)}`)
+  }),
+)
+
 const rm = action("rm", "Erase a connection", { name }, ({ name }) =>
   Effect.andThen(
     call(({ connections }) => connections.remove(name)),
@@ -82,7 +98,7 @@ const rm = action("rm", "Erase a connection", { name }, ({ name }) =>
 
 export const connections = Command.make("connections").pipe(
   Command.withDescription("Store and test credentials for models"),
-  Command.withSubcommands([add, ls, rm]),
+  Command.withSubcommands([add, ls, test, rm]),
   examples(
     ["eyrie connections add work", "Asks for an API key"],
     ["eyrie connections add proxy --kind gateway --base-url https://llm.example.com --secret-env TOKEN", "A gateway"],

@@ -1,23 +1,14 @@
 /** Commands about the daemon itself. */
 import { Effect } from "effect"
-import { Command, Flag } from "effect/cli"
+import { Command } from "effect/cli"
 import { action, done, examples, lazily } from "../command.ts"
 import { call } from "../daemon/daemon.ts"
-import { demo, json, on, optional, text } from "../flags.ts"
+import { demo, json, on, text, whole } from "../flags.ts"
 import { stdout } from "../terminal/output.ts"
 
 const serveFlags = {
   host: text("host", "HOST", "The address to listen on: 127.0.0.1 by default"),
-  port: optional(
-    Flag.Int("port").pipe(
-      Flag.withMetavar("N"),
-      Flag.filter(
-        (port) => port >= 0 && port <= 65_535,
-        () => "a port from 0 to 65535",
-      ),
-    ),
-    "7477 by default; 0 takes a free one",
-  ),
+  port: whole("port", "7477 by default; 0 takes a free one", 0, 65_535),
   publicUrl: text("public-url", "URL", "Where a proxy or a private network offers the daemon"),
   demo,
 }

@@ -6,7 +6,7 @@ import { totalTokens } from "../../domain/usage-sums.ts"
 import { action, done, examples, findSession, lazily, printList } from "../command.ts"
 import { call, paged } from "../daemon/daemon.ts"
 import { misused } from "../exit.ts"
-import { amount, argument, given, json, on, path, sessionId, text } from "../flags.ts"
+import { argument, given, json, on, path, sessionId, text, whole } from "../flags.ts"
 import { settingFlags, settingsOf } from "../session-flags.ts"
 import { ago, dollars, dotted, shortId, thousands } from "../terminal/format.ts"
 import { table } from "../terminal/layout.ts"
@@ -33,7 +33,7 @@ const ls = action(
       status: text("status", "TEXT", "Only those with this status"),
       folder: path("cwd", "DIR", "Only those that work in this folder or below it"),
     },
-    limit: amount("limit", "N", `At most this many: ${DEFAULT_LIMIT} by default`),
+    limit: whole("limit", `At most this many: ${DEFAULT_LIMIT} by default`),
     all: on("all", "No limit"),
     json,
   },
@@ -98,7 +98,7 @@ const tail = action(
   "Show a session's conversation, and follow it",
   {
     session: sessionId,
-    after: amount("after", "SEQ", "Start after this event"),
+    after: whole("after", "Start after the event with this seq", 0),
     noFollow: on("no-follow", "Stop at the end of what is stored"),
     json: on("json", "Print one event a line"),
   },
