@@ -6,14 +6,7 @@ const eyrie = createClient({ url: process.env.EYRIE_URL ?? "http://127.0.0.1:747
 const session = await eyrie.sessions.create({ cwd: process.cwd() })
 
 for await (const event of eyrie.sessions.run(session.id, { text: "What is in this folder?" })) {
-  switch (event.type) {
-    case "message.delta":
-      if (event.channel === "assistant") process.stdout.write(event.text)
-      break
-    case "approval.requested":
-      await eyrie.approvals.answer(event.approvalId, { decision: "deny", message: "Only look, please." })
-      break
-    case "run.completed":
-      console.log(`\nThe run ${event.status}.`)
-  }
+  if (event.type === "message.delta" && event.channel === "assistant") process.stdout.write(event.text)
+  if (event.type === "approval.requested") await eyrie.approvals.answer(event.approvalId, { decision: "deny" })
+  if (event.type === "run.completed") console.log(`\nThe run ${event.status}.`)
 }

@@ -12,7 +12,7 @@ export interface StreamRequest extends Cancellable {
 /** The lines of a response, a chunk's worth at a time, until its connection ends for whatever reason. */
 async function* linesOf(body: ReadableStream<Uint8Array>): AsyncGenerator<ReadonlyArray<string>> {
   const reader = body.getReader()
-  const hangUp = () => reader.cancel().catch(() => {})
+  const hangUp = () => void reader.cancel().catch(() => {})
   const decoder = new TextDecoder()
   let unfinished = ""
   try {
@@ -27,7 +27,7 @@ async function* linesOf(body: ReadableStream<Uint8Array>): AsyncGenerator<Readon
       yield lines
     }
   } finally {
-    await hangUp()
+    hangUp()
   }
 }
 

@@ -1,12 +1,10 @@
 /** The console's static files. They hold no data, so they need no token. */
-import { fileURLToPath } from "node:url"
+import { createRequire } from "node:module"
+import { join } from "node:path"
 import { Effect, type FileSystem, type Layer, type Path } from "effect"
 import { type HttpPlatform, HttpRouter, HttpServerResponse, HttpStaticServer } from "effect/http"
 
 export const CONSOLE_PATH = "/console/"
-
-// Two folders up is the package's root both from src/http and from a bundle in dist/cli or dist/lib.
-const FOLDER = fileURLToPath(new URL("../../dist/console", import.meta.url))
 
 /** Whatever a model or a tool wrote can neither run nor make a request. */
 const POLICY = [
@@ -24,15 +22,21 @@ const POLICY = [
 
 export const isConsolePath = (path: string): boolean => path === "/" || `${path}/`.startsWith(CONSOLE_PATH)
 
+const serveFile = Effect.gen(function* () {
+  // The package's own name leads to its root from the sources and from any chunk of a bundle.
+  const root = join(createRequire(import.meta.url).resolve("eyrie/package.json"), "..", "dist", "console")
+  const file = yield* Effect.flatten(HttpStaticServer.make({ root, spa: true, cacheControl: "no-cache" }))
+  return HttpServerResponse.setHeader(file, "content-security-policy", POLICY)
+}).pipe(Effect.orDie)
+
 export const ConsoleRoutes: Layer.Layer<
   never,
   never,
-  HttpRouter.HttpRouter | FileSystem.FileSystem | Path.Path | HttpPlatform.HttpPlatform
-> = HttpRouter.use(
-  Effect.fnUntraced(function* (router) {
-    const files = yield* Effect.orDie(HttpStaticServer.make({ root: FOLDER, spa: true, cacheControl: "no-cache" }))
-    const page = Effect.map(Effect.orDie(files), HttpServerResponse.setHeader("content-security-policy", POLICY))
-    yield* router.add("GET", "/", HttpServerResponse.redirect(CONSOLE_PATH))
-    yield* router.prefixed(CONSOLE_PATH).add("GET", "/*", page)
-  }),
+  | HttpRouter.HttpRouter
+  | HttpRouter.Request.From<"Requires", FileSystem.FileSystem | Path.Path | HttpPlatform.HttpPlatform>
+> = HttpRouter.use((router) =>
+  Effect.andThen(
+    router.add("GET", "/", HttpServerResponse.redirect(CONSOLE_PATH)),
+    router.prefixed(CONSOLE_PATH).add("GET", "/*", serveFile),
+  ),
 )

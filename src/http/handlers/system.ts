@@ -12,7 +12,8 @@ const REFERENCE_POLICY =
 // Scalar is 5 MB of script, so it is loaded when somebody asks for the page.
 const referencePage = Effect.gen(function* () {
   const Scalar = yield* Effect.promise(() => import("effect/http-api/HttpApiScalar"))
-  const routes = Scalar.layer(Api, { scalar: { withDefaultFonts: false, agent: { disabled: true } } })
+  const scalar = { withDefaultFonts: false, agent: { disabled: true }, showDeveloperTools: "never" }
+  const routes = Scalar.layer(Api, { scalar })
   const page = yield* Effect.flatten(HttpRouter.toHttpEffect(routes))
   return HttpServerResponse.setHeader(page, "content-security-policy", REFERENCE_POLICY)
 }).pipe(Effect.orDie)
