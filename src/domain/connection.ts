@@ -59,8 +59,8 @@ const hasOneIdentity = Schema.makeFilter(
 )
 
 export const StoredCredential = Schema.Union([Login, ApiKey, OAuth, Gateway, Bedrock, Vertex])
-  .annotate({ identifier: "Credential" })
   .check(hasOneIdentity)
+  .annotate({ identifier: "Credential" })
 export type StoredCredential = typeof StoredCredential.Type
 
 /** A connection with its secrets opened, on its way to one agent's process. */
@@ -71,8 +71,8 @@ export const CreateConnection = StoredCredential.mapMembers(([login, apiKey, oau
     Schema.Struct({ name: Name, ...fields })
   return [named(login), named(apiKey), named(oauth), named(gateway), named(bedrock), named(vertex)] as const
 })
-  .annotate({ identifier: "CreateConnection" })
   .check(hasOneIdentity)
+  .annotate({ identifier: "CreateConnection" })
 export type CreateConnection = typeof CreateConnection.Type
 
 const shown = Schema.optionalKey(Schema.String)

@@ -8,7 +8,7 @@ import { noUsage } from "../domain/usage-sums.ts"
 import { eventOf, Feed } from "../store/feed.ts"
 import { Records } from "../store/records.ts"
 import { Actors } from "./actors.ts"
-import { Completions } from "./completions.ts"
+import { type Completion, Completions } from "./completions.ts"
 
 /** Fewer than `Completions` runs at once, so that a burst of new sessions leaves room for calls that turns wait on. */
 const MOST_AT_ONCE = 2
@@ -20,6 +20,8 @@ const SYSTEM =
   "Reply with only a title of three to six words that says what it is about, in the language of the request."
 
 const AGENT_OUTPUT = new Set<EventType>(["message.delta", "message.completed", "tool.started"])
+
+const noAnswer: Completion = { text: "", usage: noUsage }
 
 /** The first line, without the quotes, marks and label that models put round a title. */
 const tidy = (text: string): string => {
@@ -45,17 +47,20 @@ export class Titles extends Context.Service<
       const writing = yield* Semaphore.make(MOST_AT_ONCE)
       const pending = yield* FiberMap.make<string>()
 
+      // With no answer, the request's own first words will do, and they keep every later input from trying again.
+      const settle = (id: string, request: string, { text, usage }: Completion) =>
+        actors.use(id, (actor) => actor.charge(usage, tidy(text) || tidy(request)))
+
       const write = Effect.fnUntraced(function* (id: string, request: string) {
         const record = yield* records.get(id)
         if (record.session.title !== undefined) return
-        const { text, usage } = yield* completions
+        const answer = yield* completions
           .complete(record, { system: SYSTEM, prompt: [{ type: "text", text: request }] })
           .pipe(
             Effect.tapError((error) => Effect.logWarning(`The model gave no title. ${error.message}`)),
-            Effect.orElseSucceed(() => ({ text: "", usage: noUsage })),
+            Effect.orElseSucceed(() => noAnswer),
           )
-        // The request's own first words will do, and they keep every later input from trying again.
-        yield* actors.use(id, (actor) => actor.charge(usage, tidy(text) || tidy(request)))
+        yield* settle(id, request, answer)
       }, writing.withPermits(1))
 
       /** Waits for the agent's first words, so that a second process does not slow the start of its turn. */
@@ -77,7 +82,12 @@ export class Titles extends Context.Service<
         consider: ({ id, title }, { text, command, attachments = [] }, seq) => {
           if (title !== undefined || command !== undefined) return Effect.void
           const request = shorten(text.trim() || attachments.map((file) => file.name).join(", "), READ_LENGTH)
-          const naming = name(id, request, seq).pipe(Effect.ignore, Effect.annotateLogs({ sessionId: id }))
+          const naming = name(id, request, seq).pipe(
+            // Eyrie is stopping, as it does at the end of an embedded run.
+            Effect.onInterrupt(() => Effect.ignore(settle(id, request, noAnswer))),
+            Effect.ignore,
+            Effect.annotateLogs({ sessionId: id }),
+          )
           return Effect.asVoid(FiberMap.run(pending, id, naming, { onlyIfMissing: true }))
         },
       }

@@ -1,7 +1,7 @@
 /** Mini completions, titles and tests of connections, through the real CLI. */
 import { mkdirSync, readdirSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { assert, layer } from "@effect/vitest"
+import { assert, it, layer } from "@effect/vitest"
 import { Effect, Redacted } from "effect"
 import { Connections } from "../../src/connections/connections.ts"
 import type { CreateSession } from "../../src/domain/session.ts"
@@ -10,7 +10,7 @@ import { Sessions } from "../../src/sessions/sessions.ts"
 import { Records } from "../../src/store/records.ts"
 import { script, scriptedModel, type Step } from "../../src/testing/index.ts"
 import { endings, ofType } from "../support/events.ts"
-import { newSession, testEyrie, turn, waitFor } from "../support/eyrie.ts"
+import { eyrieInSandbox, newSession, testEyrie, turn, waitFor } from "../support/eyrie.ts"
 import { sandboxProcesses } from "../support/processes.ts"
 import { Sandbox, temporaryFolder } from "../support/sandbox.ts"
 import { eventually } from "../support/wait.ts"
@@ -130,3 +130,15 @@ layer(testEyrie(), { excludeTestServices: true })("mini completions", (it) => {
     }),
   )
 })
+
+it.live("when Eyrie stops before the model has given a title, the request's first line is kept", () =>
+  Effect.gen(function* () {
+    const { id } = yield* Effect.provide(untitled([{ hang: true }]), eyrieInSandbox())
+    assert.deepStrictEqual(yield* sideProcesses, [])
+    const { title } = yield* Effect.provide(
+      Sessions.use((sessions) => sessions.get(id)),
+      eyrieInSandbox(),
+    )
+    assert.strictEqual(title, "Fix the flaky login test")
+  }).pipe(Effect.provide(Sandbox.layer())),
+)
