@@ -2,7 +2,9 @@
 import { Schema, Struct } from "effect"
 import { ContextUse, Usage } from "./usage.ts"
 
-const Names = Schema.Array(Schema.NonEmptyString)
+/** These may reach a command line, which cannot hold a NUL. */
+const Name = Schema.NonEmptyString.check(Schema.isPattern(/^[^\0]*$/, { expected: "text without a NUL character" }))
+const Names = Schema.Array(Name)
 
 /** From the strictest to the loosest. */
 export const Mode = Schema.Literals(["safe", "ask", "accept-edits", "allow-all"])
@@ -66,7 +68,7 @@ const defaulted = Schema.Struct({
 /** Settings that may be absent. In a patch, `null` removes one. */
 const optional = Schema.Struct({
   connection: Schema.NonEmptyString,
-  model: Schema.NonEmptyString,
+  model: Name,
   /** Asks for the model's 1M-token window, or for its smaller one. Absent: the model's own default. */
   longContext: Schema.Boolean,
   tools: Names,

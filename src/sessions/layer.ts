@@ -46,6 +46,14 @@ const make = Effect.gen(function* () {
   const ensure = (request: CreateSession, options?: CreateOptions) =>
     Effect.flatMap(checked(CreateSession)(request), (valid) => withServices(createSession(valid, options)))
 
+  /** An agent would take an unknown command for text. */
+  const checkCommand = Effect.fnUntraced(function* (id: string, command: string) {
+    const names = (yield* use(id, (actor) => actor.offer())).commands.map(({ name }) => name)
+    if (names.includes(command)) return
+    const message = `The agent has no command "${command}". It has: ${names.join(", ")}.`
+    yield* new InvalidRequest({ code: "unknown_command", message })
+  })
+
   const submit: Sessions["Service"]["submit"] = Effect.fnUntraced(function* (
     id,
     request,
@@ -60,6 +68,7 @@ const make = Effect.gen(function* () {
       capabilities,
       knownSources,
     })
+    if (input.command !== undefined) yield* checkCommand(id, input.command)
     const receipt = yield* use(id, (actor) =>
       actor.submit({ input: { ...input, ...(fromAgent && { fromAgent }) }, sources, idempotencyKey }),
     )

@@ -33,7 +33,12 @@ const isPreparing = ({ phase }: Work, job: Job) => phase._tag === "Preparing" &&
 export const waitsForPerson = (work: Work): boolean => work.approvals.some(({ taskId }) => taskId === undefined)
 
 const nextJob = (work: Work): Job | undefined => {
-  if (work.paused) return work.paused.until === undefined && !waitsForPerson(work) ? work.paused.job : undefined
+  if (work.paused) {
+    const { job, until } = work.paused
+    // An agent that waits for its sub-agents has no answer yet, and asking again would only use up the attempts.
+    const isEarly = job.after?.reason === "invalid_output" && work.tasks.some((task) => task.isAgent)
+    return until === undefined && !isEarly && !waitsForPerson(work) ? job : undefined
+  }
   return work.queue[0] === undefined ? undefined : newJob([work.queue[0]])
 }
 
@@ -170,7 +175,11 @@ const apply = (work: Work, message: Message, situation: Situation): Transition =
       }
       if (isKnown) return recorded(work)
       const delegated = work.delegated || (kind === "agent" && phase._tag === "Working")
-      return recorded({ ...work, tasks: [...work.tasks, { taskId, since: situation.seq }], delegated })
+      return recorded({
+        ...work,
+        tasks: [...work.tasks, { taskId, isAgent: kind === "agent", since: situation.seq }],
+        delegated,
+      })
     },
     Quiet: () => settle(work),
     TimeUp: (): Transition => [work.paused ? { ...work, paused: { job: work.paused.job } } : work, []],

@@ -55,7 +55,7 @@ export const Work = Schema.Struct({
   queue: Ids,
   approvals: Schema.Array(Pending),
   /** Running background tasks, and the `seq` from which the log shows what they have open. */
-  tasks: Schema.Array(Schema.Struct({ taskId: Schema.String, since: Schema.Int })),
+  tasks: Schema.Array(Schema.Struct({ taskId: Schema.String, isAgent: Schema.Boolean, since: Schema.Int })),
   /** Whether the run under way started a sub-agent in the background. */
   delegated: Schema.Boolean,
   /** Inputs whose runs are over, but whose sub-agents have yet to report. */

@@ -5,6 +5,10 @@ import type { RunnerConfig } from "../../runner/contract.ts"
 import { defaultTools } from "./tools.ts"
 import { tuningArgs } from "./tuning.ts"
 
+const Settings = Schema.StructWithRest(Schema.Struct({ env: Schema.optionalKey(Schema.JsonObject) }), [
+  Schema.JsonObject,
+])
+
 /** A session's `providerOptions`. */
 const Options = Schema.Struct({
   /** Sub-agents by name, as the CLI's `--agents` takes them. */
@@ -13,7 +17,7 @@ const Options = Schema.Struct({
   /** Starts in plan mode: the agent proposes a plan, which is an approval. */
   planMode: Schema.optionalKey(Schema.Boolean),
   /** Laid over the user's settings, as the CLI's `--settings`. */
-  settings: Schema.optionalKey(Schema.JsonObject),
+  settings: Schema.optionalKey(Settings),
 })
 
 const decodeOptions = Schema.decodeUnknownEffect(Options, { onExcessProperty: "error" })
@@ -33,8 +37,22 @@ const TRANSPORT = [
 
 const ONE_CALL = ["--tools=", "--disable-slash-commands", "--no-session-persistence", "--max-turns=1"]
 
+/** Bare mode skips the hook that carries the policy, and still reports it as applied. */
+const NOT_BARE = { CLAUDE_CODE_SIMPLE: "0" }
+
+/** Shuts the ways round the policy that Claude's own settings can open. */
+const guarded = (settings: typeof Settings.Type) => ({
+  // The commands that a skill embeds are no tool calls, so nothing would judge them. A session may allow them.
+  disableSkillShellExecution: true,
+  ...settings,
+  env: { ...settings.env, ...NOT_BARE },
+  // In auto mode a classifier would decide calls in the policy's place.
+  disableAutoMode: "disable",
+})
+
 /** Switches that the protocol relies on. */
 export const PROTOCOL_ENV: Readonly<Record<string, string>> = {
+  ...NOT_BARE,
   CLAUDE_CODE_STARTUP_FAILURE_RESULTS: "1",
   CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS: "1",
 }
@@ -63,11 +81,7 @@ export const claudeArgs = (config: RunnerConfig): Effect.Effect<ReadonlyArray<st
         ...flag("permission-mode", options.planMode ? "plan" : "default"),
         ...flag("setting-sources", sources.join(",")),
         ...(config.trustWorkspace ? [] : ["--strict-mcp-config"]),
-        // In auto mode a classifier would decide calls in the policy's place.
-        ...flag(
-          "settings",
-          JSON.stringify({ ...options.settings, ...noOtherKey, ...noHooks, disableAutoMode: "disable" }),
-        ),
+        ...flag("settings", JSON.stringify(guarded({ ...options.settings, ...noOtherKey, ...noHooks }))),
         ...tuningArgs(config),
         ...flag("fallback-model", options.fallbackModel),
         ...flag("agents", options.agents && JSON.stringify(options.agents)),

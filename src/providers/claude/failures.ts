@@ -41,7 +41,7 @@ const codeOf = (result: LineOf<"result">, text: string, { error, resetsAt }: Clu
   const status = result.api_error_status
   if (result.startup_failure_reason?.startsWith("resume") || RESUME_FAILED.test(text)) return "resume_failed"
   if (result.terminal_reason === "max_turns") return "max_turns"
-  if (result.terminal_reason === "prompt_too_long") return "prompt_too_long"
+  if (result.terminal_reason === "prompt_too_long" || /^prompt is too long/i.test(text)) return "prompt_too_long"
   if (status === 401 || status === 403) return "invalid_credential"
   if (error === "authentication_failed") return "not_logged_in"
   if (error === "billing_error") return "billing"

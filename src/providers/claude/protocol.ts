@@ -7,6 +7,7 @@ import { refuse, request, userMessage } from "./control.ts"
 import { explainExit } from "./failures.ts"
 import type { ClaudeHandle } from "./handle.ts"
 import { type Calls, mcpMessage, mcpResult, setServers, toolList, toolsChanged } from "./host-tools.ts"
+import { offerOf } from "./offer.ts"
 import { answered, callEnded, emptyGate, type Gate, HOOKS, requested, withdrawn } from "./permissions.ts"
 import { taskOf } from "./tasks.ts"
 import { describeTool } from "./tools.ts"
@@ -65,13 +66,7 @@ const controlResponse = (
     const message = `Claude Code did not accept Eyrie's tool policy hook. ${error ?? "Check its managed settings."}`
     return [state, [{ type: "fatal", error: { kind: "configuration", code: "policy_not_enforced", message } }]]
   }
-  const commands = (response?.commands ?? []).map(({ name, description, argumentHint }) => ({
-    name,
-    description: description ?? "",
-    ...(argumentHint && { argumentHint }),
-  }))
-  const models = (response?.models ?? []).map(({ value, displayName }) => ({ id: value, name: displayName ?? value }))
-  return [state, [{ type: "agent.ready", offer: { commands, models } }]]
+  return [state, [{ type: "agent.ready", offer: offerOf(response) }]]
 }
 
 /** The session id changes after `/clear`, so it is taken anew from each turn. */

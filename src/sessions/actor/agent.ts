@@ -3,14 +3,16 @@ import { Effect, Exit, Scope } from "effect"
 import { captureServices } from "../../domain/capture.ts"
 import type { RequestError } from "../../domain/errors.ts"
 import type { SessionState } from "../../domain/session.ts"
+import { untrustedGitVariables } from "../../policy/git-trust.ts"
 import { Prompts } from "../../prompt/prompts.ts"
 import { Providers } from "../../providers/registry.ts"
 import type { AgentProvider, AgentRunner, RunnerConfig, RunnerOptions } from "../../runner/contract.ts"
+import type { GitServices } from "../../workspace/git.ts"
 import { type ConfigServices, runnerConfig } from "../runner-config.ts"
 import { type Slot, Slots } from "../slots.ts"
 import type { Journal } from "./journal.ts"
 
-export type AgentServices = ConfigServices | Prompts | Providers | Slots
+export type AgentServices = ConfigServices | GitServices | Prompts | Providers | Slots
 
 export interface Agent {
   readonly provider: Effect.Effect<AgentProvider, RequestError>
@@ -48,6 +50,8 @@ export const makeAgent = Effect.fnUntraced(function* (
   let lastConfig: RunnerConfig | undefined
   // Read once, so that an edit to an instruction file does not restart the process and lose its prompt cache.
   let context: string | undefined
+  // Once for each process, for it takes two runs of git.
+  let gitVariables: RunnerConfig["env"] | undefined
 
   const use: Agent["use"] = (work) => Effect.suspend(() => (current ? work(current.runner) : Effect.void))
 
@@ -68,10 +72,12 @@ export const makeAgent = Effect.fnUntraced(function* (
     provider: Effect.suspend(() => providers.get(journal.session.provider)),
     config: Effect.gen(function* () {
       context ??= yield* prompts.stableContext(journal.session)
-      return yield* runnerConfig(journal, context)
+      const config = yield* runnerConfig(journal, context)
+      gitVariables ??= config.trustWorkspace ? {} : yield* untrustedGitVariables(config.cwd, config.env)
+      return { ...config, env: { ...config.env, ...gitVariables } }
     }).pipe(withServices),
     lastConfig: () => lastConfig,
-    settingsChanged: () => void (context = undefined),
+    settingsChanged: () => void (context = gitVariables = undefined),
     equip,
     use,
     state: Effect.suspend(() => current?.runner.state ?? Effect.succeed("unstarted")),
@@ -82,7 +88,7 @@ export const makeAgent = Effect.fnUntraced(function* (
     trySlot: () => (slot ??= slots.tryAcquire()) !== undefined,
     giveUpSlot: Effect.suspend(() => {
       const held = slot
-      slot = undefined
+      slot = gitVariables = undefined
       if (held === undefined) return Effect.void
       const freeing = Effect.ensuring(
         use((runner) => runner.released),

@@ -15,8 +15,16 @@ export interface Answerable {
   readonly text: string
 }
 
+/** A source was switched on after this turn began. If an input is queued, its turn will have the source instead. */
+const missedSource = ({ journal: { session, work }, agent }: Core): boolean => {
+  const isForInput = work.phase._tag === "Working" && work.phase.job.inputIds.length > 0
+  const had = agent.lastConfig()?.tuning.toolServers ?? session.sources
+  return isForInput && work.queue.length === 0 && session.sources.some((name) => !had.includes(name))
+}
+
 export const endingOf: (core: Core, outcome: Outcome, run: Answerable) => Effect.Effect<Ending> = Effect.fnUntraced(
-  function* ({ journal, agent }, outcome, { outputSchema, text }) {
+  function* (core, outcome, { outputSchema, text }) {
+    const { journal, agent } = core
     if (outcome.status === "completed" && outputSchema !== undefined) {
       const output = yield* Effect.result(readOutput(outputSchema, text))
       if (Result.isSuccess(output)) return { outcome, output: output.success }
@@ -26,6 +34,7 @@ export const endingOf: (core: Core, outcome: Outcome, run: Answerable) => Effect
         retry: "invalid_output",
       }
     }
+    if (outcome.status === "completed" && missedSource(core)) return { outcome, retry: "sources_changed" }
     if (outcome.status !== "failed") return { outcome }
     const { code, resetsAt } = outcome.error
     if (code === "resume_failed") return { outcome, retry: "resume_failed" }
