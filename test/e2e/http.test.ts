@@ -5,7 +5,7 @@ import { expect, it, layer } from "@effect/vitest"
 import { Effect } from "effect"
 import { createClient, type Event } from "../../src/client/index.ts"
 import { fakeScript, script } from "../../src/testing/index.ts"
-import { adminClient, send, testServer } from "../http/server.ts"
+import { send, testServer, withClient } from "../http/server.ts"
 import { ofType, said } from "../support/events.ts"
 import { brokenGuarantees } from "../support/guarantees.ts"
 import { Sandbox } from "../support/sandbox.ts"
@@ -15,12 +15,11 @@ layer(testServer({ claude: "real" }), { excludeTestServices: true })("over HTTP,
   it.effect("a turn writes a file once that is approved, and its change can be read and reverted", () =>
     Effect.gen(function* () {
       const { cwd, env } = yield* Sandbox
-      const { sessions, approvals } = yield* adminClient
       const file = join(cwd, "note.txt")
       execFileSync("git", ["init", "--quiet"], { cwd, env })
       const text = script([{ tool: "Write", input: { file_path: file, content: "hello\n" } }, { text: "Written." }])
 
-      yield* Effect.promise(async () => {
+      yield* withClient(async ({ sessions, approvals }) => {
         const { id } = await sessions.create({ cwd, title: "Test" })
         const events: Array<Event> = []
         for await (const event of sessions.run(id, { text })) {

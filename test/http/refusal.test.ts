@@ -25,8 +25,8 @@ layer(testServer({ limits: { requestBytes: 100_000 } }), { excludeTestServices: 
     ["GET /v1/sessions/ses_0/events?after=x", undefined, "400 invalid_query", "after: "],
     ["GET /v1/events?types=run.complete", undefined, "400 invalid_query", '"run.complete"'],
     ["GET /v1/sessions/..%2F../blobs/blb_0", undefined, "404 session_not_found", "../.."],
-    ["GET /v1/sessions/%E0%A4%A", undefined, "404 route_not_found", "GET /v1/sessions/"],
-    ["PUT /v1/sessions", {}, "404 route_not_found", "PUT /v1/sessions"],
+    ["GET /v1/sessions/%E0%A4%A", undefined, "404 route_not_found", "/v1/sessions/%E0"],
+    ["PUT /v1/sessions", {}, "404 route_not_found", "no route PUT "],
   ] as const)("%# is refused with its cause, and stores nothing", ([route, body, expected, cause]) =>
     Effect.gen(function* () {
       const reply = yield* send(route, { body })

@@ -2,7 +2,7 @@
 import { type IncomingMessage, request } from "node:http"
 import { text } from "node:stream/consumers"
 import { Effect, Layer, Redacted } from "effect"
-import { createClient } from "../../src/client/index.ts"
+import { type Client, createClient } from "../../src/client/index.ts"
 import type { CreateToken } from "../../src/domain/token.ts"
 import { Server, type ServerOptions } from "../../src/http/server.ts"
 import { testEyrie } from "../support/eyrie.ts"
@@ -63,4 +63,5 @@ export const listen = Effect.fnUntraced(function* (path: string, call: Call = {}
 export const newToken = (fields: Omit<CreateToken, "name">) =>
   Effect.map(send("POST /v1/tokens", { body: { name: "bot", ...fields } }), ({ body }): string => body.secret)
 
-export const adminClient = Server.useSync(({ url, token }) => createClient({ url, token: Redacted.value(token) }))
+export const withClient = <A>(use: (client: Client) => Promise<A>) =>
+  Server.use(({ url, token }) => Effect.promise(() => use(createClient({ url, token: Redacted.value(token) }))))
