@@ -35,9 +35,10 @@ const eyrie = Command.make("eyrie").pipe(
 
 const complain = (message: string) => stderr.line(`${red("eyrie:")} ${message}`)
 
-/** Effect's own flags spell out their choices twice, which makes their table too wide for a terminal. */
-const narrowed = (doc: HelpDoc.HelpDoc): HelpDoc.HelpDoc => ({
+const tidied = (doc: HelpDoc.HelpDoc): HelpDoc.HelpDoc => ({
   ...doc,
+  subcommands: (doc.subcommands ?? []).map((section) => ({ ...section, group: section.group ?? "Commands" })),
+  // Effect's own flags spell out their choices twice, which makes their table too wide for a terminal.
   globalFlags: (doc.globalFlags ?? []).map((flag) => (flag.type.includes("|") ? { ...flag, type: "choice" } : flag)),
 })
 
@@ -49,7 +50,7 @@ const present = (event: CliOutput.Presenter.Event) => {
     )
   }
   return CliOutput.defaultPresenter.present(
-    event._tag === "Help" ? { ...event, helpDoc: narrowed(event.helpDoc) } : event,
+    event._tag === "Help" ? { ...event, helpDoc: tidied(event.helpDoc) } : event,
   )
 }
 

@@ -1,6 +1,7 @@
 /** What the commands have in common: how they reach Eyrie, take shortened ids, and print. */
 import { Clock, Effect, Layer } from "effect"
-import { Command } from "effect/cli"
+import { Command, type GlobalFlag } from "effect/cli"
+import type { InvalidRequest, StoreError } from "../domain/errors.ts"
 import type { Session } from "../domain/session.ts"
 import type { Reach } from "./daemon/connect.ts"
 import { call, Daemon } from "./daemon/daemon.ts"
@@ -15,7 +16,12 @@ export const lazily = <Module, A, E, R>(
   use: (module: Module) => Effect.Effect<A, E, R>,
 ): Effect.Effect<A, E, R> => Effect.flatMap(Effect.promise(load), use)
 
-export const daemon = (reach: Reach = {}) =>
+type Services = Command.Environment | GlobalFlag.Setting.Identifier<"data-dir">
+/** Eyrie's own errors get this far only while it starts. */
+type Failure = Stop | InvalidRequest | StoreError
+export type Outcome<A = void, R = never> = Effect.Effect<A, Failure, Services | R>
+
+export const daemon = (reach: Reach = {}): Layer.Layer<Daemon, Failure, Services> =>
   Layer.effect(
     Daemon,
     lazily(
@@ -45,15 +51,18 @@ export interface Listing<Item> {
   readonly columns: Readonly<Record<string, (item: Item, now: number) => string | undefined>>
 }
 
-export const printList = <Item>(items: ReadonlyArray<Item>, listing: Listing<Item>): Effect.Effect<void> => {
-  if (listing.json) return printJson(items)
-  if (items.length === 0) return stderr.line(dim(listing.none))
-  return Effect.flatMap(Clock.currentTimeMillis, (now) => {
-    const headers = Object.keys(listing.columns).map((header) => bold(header.toUpperCase()))
-    const rows = items.map((item) => Object.values(listing.columns).map((cell) => cell(item, now) || "-"))
-    return stdout.line(table([headers, ...rows], stdout.canDraw ? process.stdout.columns : Infinity))
-  })
-}
+export const printList = Effect.fnUntraced(function* <Item, R>(
+  list: Effect.Effect<ReadonlyArray<Item>, Stop, R>,
+  { json, none, columns }: Listing<NoInfer<Item>>,
+): Effect.fn.Return<void, Stop, R> {
+  const items = yield* list
+  if (json) return yield* printJson(items)
+  if (items.length === 0) return yield* stderr.line(dim(none))
+  const now = yield* Clock.currentTimeMillis
+  const headers = Object.keys(columns).map((header) => bold(header.toUpperCase()))
+  const rows = items.map((item) => Object.values(columns).map((cell) => cell(item, now) || "-"))
+  yield* stdout.line(table([headers, ...rows], stdout.canDraw ? process.stdout.columns : Infinity))
+})
 
 const withPrefix = (prefix: string, typed: string) => {
   const start = typed.trim().toLowerCase()
@@ -66,7 +75,6 @@ const PREFIXES = {
   "run with changes": "run",
   token: "tok",
   grant: "grt",
-  webhook: "whk",
 }
 
 /** The one item whose id starts as typed, with or without its prefix. */

@@ -31,8 +31,15 @@ export const many = (name: string, metavar: string, description: string): Option
 export const paths = (name: string, metavar: "DIR" | "FILE", description: string): Optional<ReadonlyArray<string>> =>
   Flag.map(many(name, metavar, description), (values) => values?.map((value) => resolve(value)))
 
+/** Unlike `Flag.KeyValuePair`, takes an empty value. */
 export const pairs = (name: string, description: string): Optional<Record<string, string>> =>
-  optional(Flag.withMetavar(Flag.KeyValuePair(name), "NAME=VALUE"), `${description} (repeatable)`)
+  many(name, "NAME=VALUE", description).pipe(
+    Flag.filter(
+      (values = []) => values.every((pair) => pair.indexOf("=") > 0),
+      () => "NAME=VALUE",
+    ),
+    Flag.map((values) => values && Object.fromEntries(values.map((pair) => pair.split(/=(.*)/s, 2)))),
+  )
 
 export const choice = <const Choices extends ReadonlyArray<string>>(
   name: string,

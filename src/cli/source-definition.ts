@@ -1,10 +1,11 @@
 /** Turns the flags of `eyrie sources add` into a source's definition. */
 import { resolve } from "node:path"
-import { Effect, Struct } from "effect"
+import { Effect, Struct, type Terminal } from "effect"
+import type { Prompt } from "effect/cli"
 import { type SourceAuth, SourceDefinition } from "../domain/source.ts"
 import type { AddSourceFlags } from "./commands/sources.ts"
 import { env } from "./environment.ts"
-import { misused } from "./exit.ts"
+import { misused, type Stop } from "./exit.ts"
 import { anyGiven, conform, given } from "./flags.ts"
 import { readSecret } from "./terminal/input.ts"
 
@@ -26,7 +27,9 @@ const authOf = Effect.fnUntraced(function* ({ auth, authName, scopes, secretEnv 
   return byKind[kind]
 })
 
-export const definitionOf = Effect.fnUntraced(function* (flags: AddSourceFlags) {
+export const definitionOf = Effect.fnUntraced(function* (
+  flags: AddSourceFlags,
+): Effect.fn.Return<SourceDefinition, Stop | Terminal.QuitError, Prompt.Environment> {
   const {
     name,
     target: [first = "", ...args],

@@ -31,17 +31,20 @@ const ls = action(
   { session: text("session", "ID", "Only this session's"), json },
   Effect.fnUntraced(function* ({ session, json }) {
     const id = yield* findSessionId(session)
-    yield* printList(yield* call(({ approvals }) => approvals.list(id)), {
-      json,
-      none: "Nothing waits for an answer.",
-      columns: {
-        id: ({ approvalId }) => shortId(approvalId),
-        session: ({ sessionId }) => shortId(sessionId),
-        asked: ({ requestedAt }, now) => ago(requestedAt, now),
-        kind: ({ kind }) => kind,
-        summary: ({ summary }) => summary,
+    yield* printList(
+      call(({ approvals }) => approvals.list(id)),
+      {
+        json,
+        none: "Nothing waits for an answer.",
+        columns: {
+          id: ({ approvalId }) => shortId(approvalId),
+          session: ({ sessionId }) => shortId(sessionId),
+          asked: ({ requestedAt }, now) => ago(requestedAt, now),
+          kind: ({ kind }) => kind,
+          summary: ({ summary }) => summary,
+        },
       },
-    })
+    )
   }),
 )
 

@@ -56,20 +56,19 @@ const add = action(
 )
 
 const ls = action("ls", "List connections, without their secrets", { json }, ({ json }) =>
-  Effect.flatMap(
+  printList(
     call(({ connections }) => connections.list()),
-    (connections) =>
-      printList(connections, {
-        json,
-        none: "No connections. Sessions use what the daemon's environment gives.",
-        columns: {
-          name: ({ name }) => name,
-          kind: ({ kind }) => kind,
-          updated: ({ updatedAt }, now) => ago(updatedAt, now),
-          where: ({ baseUrl, region, profile, project, configDir }) =>
-            dotted(baseUrl, region, profile, project, configDir),
-        },
-      }),
+    {
+      json,
+      none: "No connections. Sessions use what the daemon's environment gives.",
+      columns: {
+        name: ({ name }) => name,
+        kind: ({ kind }) => kind,
+        updated: ({ updatedAt }, now) => ago(updatedAt, now),
+        where: ({ baseUrl, region, profile, project, configDir }) =>
+          dotted(baseUrl, region, profile, project, configDir),
+      },
+    },
   ),
 )
 

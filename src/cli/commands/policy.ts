@@ -53,17 +53,20 @@ const ls = action(
   },
   Effect.fnUntraced(function* ({ session, workspace, json }) {
     const sessionId = yield* findSessionId(session)
-    yield* printList(yield* call(({ policy }) => policy.grants({ sessionId, workspace })), {
-      json,
-      none: "No grants.",
-      columns: {
-        id: ({ id }) => shortId(id),
-        for: (grant) => (grant.scope === "session" ? shortId(grant.sessionId ?? "") : grant.workspace),
-        by: ({ actor }) => actor,
-        given: ({ createdAt }, now) => ago(createdAt, now),
-        rule: ({ rule }) => rule,
+    yield* printList(
+      call(({ policy }) => policy.grants({ sessionId, workspace })),
+      {
+        json,
+        none: "No grants.",
+        columns: {
+          id: ({ id }) => shortId(id),
+          for: (grant) => (grant.scope === "session" ? shortId(grant.sessionId ?? "") : grant.workspace),
+          by: ({ actor }) => actor,
+          given: ({ createdAt }, now) => ago(createdAt, now),
+          rule: ({ rule }) => rule,
+        },
       },
-    })
+    )
   }),
 )
 

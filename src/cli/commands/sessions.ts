@@ -41,7 +41,7 @@ const ls = action(
     const found = yield* paged(({ sessions }, cursor?: string) =>
       sessions.list(given({ ...query, cursor, limit: PAGE })),
     ).pipe(Stream.take(limit + 1), Stream.runCollect)
-    yield* printList(found.slice(0, limit), {
+    yield* printList(Effect.succeed(found.slice(0, limit)), {
       json,
       none: "No sessions.",
       columns: {
@@ -151,15 +151,18 @@ const skills = action(
   { session: sessionId, json },
   Effect.fnUntraced(function* ({ session, json }) {
     const { id } = yield* findSession(session)
-    yield* printList(yield* call(({ sessions }) => sessions.skills(id)), {
-      json,
-      none: "No skills.",
-      columns: {
-        name: ({ name }) => name,
-        scope: ({ scope }) => scope,
-        description: ({ description, error }) => (error ? yellow(error) : description),
+    yield* printList(
+      call(({ sessions }) => sessions.skills(id)),
+      {
+        json,
+        none: "No skills.",
+        columns: {
+          name: ({ name }) => name,
+          scope: ({ scope }) => scope,
+          description: ({ description, error }) => (error ? yellow(error) : description),
+        },
       },
-    })
+    )
   }),
 )
 

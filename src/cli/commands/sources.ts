@@ -3,7 +3,7 @@ import { dirname, resolve } from "node:path"
 import { Effect, Predicate, Record, Schedule, Struct } from "effect"
 import { Argument, Command } from "effect/cli"
 import type { Source } from "../../domain/source.ts"
-import { action, done, examples, lazily, printList } from "../command.ts"
+import { action, done, examples, lazily, type Listing, printList } from "../command.ts"
 import { call } from "../daemon/daemon.ts"
 import { env } from "../environment.ts"
 import { failed, misused } from "../exit.ts"
@@ -76,23 +76,21 @@ const targetOf = (source: Source): string => {
   return source.kind === "folder" ? source.path : source.url
 }
 
-const printSources = (sources: ReadonlyArray<Source>, json: boolean) =>
-  printList(sources, {
-    json,
-    none: "No sources.",
-    columns: {
-      name: ({ name }) => name,
-      kind: ({ kind }) => kind,
-      state: ({ state }) => STATE_STYLES[state](state),
-      default: (source) => (source.default ? "yes" : undefined),
-      target: targetOf,
-    },
-  })
+const listing = {
+  none: "No sources.",
+  columns: {
+    name: ({ name }) => name,
+    kind: ({ kind }) => kind,
+    state: ({ state }) => STATE_STYLES[state](state),
+    default: (source) => (source.default ? "yes" : undefined),
+    target: targetOf,
+  },
+} satisfies Omit<Listing<Source>, "json">
 
 const ls = action("ls", "List sources, without their secrets", { json }, ({ json }) =>
-  Effect.flatMap(
+  printList(
     call(({ sources }) => sources.list()),
-    (sources) => printSources(sources, json),
+    { ...listing, json },
   ),
 )
 
@@ -159,7 +157,7 @@ const importFile = action(
     const request = { text, folder: dirname(resolve(file)), env: values, ...given(options) }
     const result = yield* call(({ sources }) => sources.import(request))
     if (json) return yield* printJson(result)
-    if (result.imported.length > 0) yield* printSources(result.imported, false)
+    yield* printList(Effect.succeed(result.imported), { ...listing, json, none: "Nothing was imported." })
     for (const { name, reason } of result.skipped) yield* done(yellow(`Skipped ${name}: ${reason}`))
   }),
 )

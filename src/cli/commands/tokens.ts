@@ -33,19 +33,17 @@ const create = action(
 const all = call(({ tokens }) => tokens.list())
 
 const ls = action("ls", "List tokens", { json }, ({ json }) =>
-  Effect.flatMap(all, (tokens) =>
-    printList(tokens, {
-      json,
-      none: "No tokens but the admin's.",
-      columns: {
-        id: ({ id }) => shortId(id),
-        name: ({ name }) => name,
-        scopes: ({ scopes }) => scopes.join(","),
-        created: ({ createdAt }, now) => ago(createdAt, now),
-        "confined to": ({ sessionId, folder }) => sessionId ?? folder,
-      },
-    }),
-  ),
+  printList(all, {
+    json,
+    none: "No tokens but the admin's.",
+    columns: {
+      id: ({ id }) => shortId(id),
+      name: ({ name }) => name,
+      scopes: ({ scopes }) => scopes.join(","),
+      created: ({ createdAt }, now) => ago(createdAt, now),
+      "confined to": ({ sessionId, folder }) => sessionId ?? folder,
+    },
+  }),
 )
 
 const revoke = action(

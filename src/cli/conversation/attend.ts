@@ -10,18 +10,20 @@ export type Pending = EventOf<"approval.requested">
 
 export const nextApproval = (view: View): Effect.Effect<Pending> => view.until(({ approvals }) => approvals[0])
 
+export const whenSettled = (view: View, { approvalId }: Pending): Effect.Effect<void> =>
+  view.until(({ approvals }) => approvals.every((open) => open.approvalId !== approvalId) || undefined)
+
 /** Gives up on `decide` when somebody else answers first, or the approval is withdrawn. */
 export const settle = <E, R>(
   view: View,
-  { approvalId }: Pending,
+  approval: Pending,
   decide: Effect.Effect<Answer, E, R>,
-): Effect.Effect<void, E, R | Daemon> => {
-  const settled = view.until(({ approvals }) => approvals.every((open) => open.approvalId !== approvalId) || undefined)
-  const answered = Effect.flatMap(decide, (answer) =>
-    call(({ approvals }) => approvals.answer(approvalId, answer)).pipe(
-      Effect.andThen(settled),
-      Effect.catch(({ message }) => view.note(red(message))),
+): Effect.Effect<void, E, R | Daemon> =>
+  decide.pipe(
+    Effect.flatMap((answer) =>
+      call(({ approvals }) => approvals.answer(approval.approvalId, answer)).pipe(
+        Effect.matchEffect({ onSuccess: () => Effect.never, onFailure: ({ message }) => view.note(red(message)) }),
+      ),
     ),
+    Effect.raceFirst(whenSettled(view, approval)),
   )
-  return Effect.asVoid(Effect.raceFirst(answered, settled))
-}

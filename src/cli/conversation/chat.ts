@@ -1,6 +1,6 @@
 /** `eyrie chat`: a session's past and present above, and a line to type on below. */
 import { Deferred, Effect, Stream } from "effect"
-import { daemon } from "../command.ts"
+import { daemon, type Outcome } from "../command.ts"
 import type { ChatFlags } from "../commands/converse.ts"
 import { call, Daemon, stream } from "../daemon/daemon.ts"
 import { misused } from "../exit.ts"
@@ -11,6 +11,7 @@ import { clip, width } from "../terminal/layout.ts"
 import { stderr, stdout } from "../terminal/output.ts"
 import type { Frame } from "../terminal/screen.ts"
 import { bold, dim, red, yellow } from "../terminal/style.ts"
+import type { Activity } from "./activity.ts"
 import { ask, describeApproval } from "./ask.ts"
 import { nextApproval, settle } from "./attend.ts"
 import { discard, openSession } from "./open-session.ts"
@@ -48,6 +49,8 @@ const completion = (chat: Chat) => (typed: string) => {
   return first ? `/${first.name} `.slice(typed.length) : ""
 }
 
+const isBusy = ({ run, inputs, approvals }: Activity) => run !== undefined || inputs.length + approvals.length > 0
+
 const converse = Effect.fnUntraced(function* (flags: ChatFlags) {
   const opened = yield* openSession(flags, true)
   const { session } = opened
@@ -55,13 +58,21 @@ const converse = Effect.fnUntraced(function* (flags: ChatFlags) {
   const keyboard = yield* openKeyboard(yield* view.screen)
   const editor = makeEditor()
   const left = yield* Deferred.make<void>()
-  const leave = Effect.asVoid(Deferred.succeed(left, undefined))
+  const leave = Effect.andThen(Deferred.succeed(left, undefined), Effect.never)
   const chat: Chat = { sessionId: session.id, view, leave, attachments: [], agentCommands: [] }
+
+  const catchUp = Effect.flatMap(
+    call(({ sessions }) => sessions.get(session.id)),
+    ({ lastSeq }) => view.until(({ seq }) => seq >= lastSeq || undefined),
+  )
+  const interrupt = Effect.andThen(
+    call(({ sessions }) => sessions.interrupt(session.id)),
+    catchUp,
+  )
 
   const cancel = ({ by }: Cancelled) => {
     if (by === "end") return leave
-    if (view.activity().run ?? view.activity().approvals[0])
-      return call(({ sessions }) => sessions.interrupt(session.id))
+    if (isBusy(view.activity())) return interrupt
     return by === "ctrl-c" ? leave : Effect.void
   }
 
@@ -82,35 +93,32 @@ const converse = Effect.fnUntraced(function* (flags: ChatFlags) {
   )
 
   yield* view.note(`${bold("Eyrie")} ${dim(dotted(shortId(session.id), session.cwd, "/help"))}`)
+  for (const { message } of session.warnings) yield* view.note(yellow(message))
   yield* call(({ sessions }) => sessions.offer(session.id)).pipe(
     Effect.map(({ commands }) => (chat.agentCommands = commands)),
     Effect.ignore,
     Effect.forkScoped,
   )
-  yield* Effect.raceAllFirst([
-    Stream.runForEach(
-      stream(({ sessions }, signal) => sessions.events(session.id, { signal })),
-      view.show,
-    ),
-    // The questions of the past have their answers further on, so nothing is asked until the past is told.
-    Effect.andThen(
-      view.until(({ seq }) => seq >= session.lastSeq || undefined),
-      Effect.forever(takeTurn),
-    ),
-    Deferred.await(left),
-  ])
 
-  const { run, inputs, hasBeenAsked } = view.activity()
-  if (!hasBeenAsked && opened.isNew) return yield* discard(opened)
-  if (flags.demo) return
-  const isBusy = run !== undefined || inputs.length > 0
-  const { isEmbedded } = yield* Daemon
-  if (isBusy && isEmbedded) yield* call(({ sessions }) => sessions.interrupt(session.id))
-  const fate = !isBusy ? "" : isEmbedded ? "The turn was interrupted, as no daemon runs. " : "The agent goes on. "
-  yield* view.note(dim(`${fate}Come back with: eyrie chat ${shortId(session.id)}`))
+  const talk = Effect.gen(function* () {
+    // The questions of the past have their answers further on, so nothing is asked until the past is told.
+    yield* catchUp
+    yield* Effect.raceFirst(Effect.forever(takeTurn), Deferred.await(left))
+    yield* catchUp
+    if (!view.activity().hasBeenAsked && opened.isNew) return yield* discard(opened)
+    if (flags.demo) return
+    if (isBusy(view.activity())) {
+      const { isEmbedded } = yield* Daemon
+      if (isEmbedded) yield* interrupt
+      yield* view.note(dim(isEmbedded ? "With no daemon, a turn cannot go on without you." : "The agent goes on."))
+    }
+    yield* view.note(dim(`Come back with: eyrie chat ${shortId(session.id)}`))
+  })
+  const events = stream(({ sessions }, signal) => sessions.events(session.id, { signal }))
+  yield* Effect.raceFirst(talk, Stream.runForEach(events, view.show))
 }, Effect.scoped)
 
-export const chat = (flags: ChatFlags) =>
+export const chat = (flags: ChatFlags): Outcome =>
   process.stdin.isTTY && stdout.canDraw && stderr.canDraw
     ? Effect.provide(converse(flags), daemon(flags))
     : Effect.fail(misused("chat needs a terminal. In a script or a pipe, use: eyrie run"))

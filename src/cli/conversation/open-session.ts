@@ -1,9 +1,10 @@
 /** Finds or makes the session that `run` or `chat` was asked for. */
-import { Effect } from "effect"
+import { Effect, Stream } from "effect"
 import type { Session } from "../../domain/session.ts"
 import { findSession } from "../command.ts"
-import { call, Daemon } from "../daemon/daemon.ts"
+import { call, Daemon, paged } from "../daemon/daemon.ts"
 import { misused, type Stop } from "../exit.ts"
+import { given } from "../flags.ts"
 import { placeOf, type SessionFlags, settingsOf } from "../session-flags.ts"
 
 export interface Opened {
@@ -13,12 +14,12 @@ export interface Opened {
 }
 
 const newestIn = (folder: string) =>
-  Effect.flatMap(
-    call(({ sessions }) => sessions.list({ folder })),
-    ({ items }) => {
-      const session = items.find(({ parentId }) => parentId === undefined)
-      return session ? Effect.succeed(session) : Effect.fail(misused(`There is no session in ${folder} to continue.`))
-    },
+  paged(({ sessions }, cursor?: string) => sessions.list(given({ folder, cursor }))).pipe(
+    // Not one of a project further down, nor one that an agent spawned.
+    Stream.filter(({ cwd, worktree, parentId }) => [cwd, worktree?.repository].includes(folder) && !parentId),
+    Stream.runHead,
+    Effect.flatMap(Effect.fromOption),
+    Effect.catchTag("NoSuchElementError", () => misused(`There is no session in ${folder} to continue.`)),
   )
 
 /** A session that a script goes on with stays attended: somebody may come back to it. */

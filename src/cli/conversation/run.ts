@@ -2,7 +2,7 @@
 import { Effect, Fiber, Stream } from "effect"
 import type { InputRequest, InputResult } from "../../domain/input.ts"
 import { advance, startProgress } from "../../domain/progress.ts"
-import { daemon } from "../command.ts"
+import { daemon, type Outcome } from "../command.ts"
 import type { RunFlags } from "../commands/converse.ts"
 import { call, Daemon, stream } from "../daemon/daemon.ts"
 import { CANCELLED, exitCodeOf, exitWith, failed, misused, Stop } from "../exit.ts"
@@ -14,7 +14,7 @@ import { printJson, stderr } from "../terminal/output.ts"
 import { dim, yellow } from "../terminal/style.ts"
 import { ask, describeApproval } from "./ask.ts"
 import { attachmentOf } from "./attachment.ts"
-import { nextApproval, type Pending, settle } from "./attend.ts"
+import { nextApproval, type Pending, settle, whenSettled } from "./attend.ts"
 import { discard, openSession } from "./open-session.ts"
 import { openView, type View } from "./view.ts"
 
@@ -50,7 +50,10 @@ const denyUnasked = Effect.succeed({ decision: "deny", message: "Nobody is there
 const attend = Effect.fnUntraced(function* (view: View, flags: RunFlags, canAsk: boolean) {
   const leftToOthers = flags.settings.unattended === false && !(yield* Daemon).isEmbedded
   const approval = yield* nextApproval(view)
-  yield* settle(view, approval, canAsk ? askAtTerminal(view, approval) : leftToOthers ? Effect.never : denyUnasked)
+  if (canAsk) return yield* settle(view, approval, askAtTerminal(view, approval))
+  // Once is enough: a token that may not answer leaves it to others too.
+  if (!leftToOthers) yield* settle(view, approval, denyUnasked)
+  yield* whenSettled(view, approval)
 })
 
 /** An input that still waits is withdrawn, so that the run of somebody else is left alone. */
@@ -124,7 +127,7 @@ const converse = Effect.fnUntraced(function* (flags: RunFlags, request: InputReq
   return yield* conclude(view, flags, result)
 }, Effect.scoped)
 
-export const run = Effect.fnUntraced(function* (flags: RunFlags) {
+export const run: (flags: RunFlags) => Outcome = Effect.fnUntraced(function* (flags: RunFlags) {
   const request = yield* requestOf(flags)
   const output = yield* Effect.provide(converse(flags, request), daemon(flags))
   if (output !== undefined && !flags.json) yield* printJson(output)

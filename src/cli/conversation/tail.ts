@@ -1,11 +1,11 @@
 /** `eyrie sessions tail`: a conversation for somebody who only watches. */
 import { Effect, Schedule, Stream } from "effect"
-import { findSession } from "../command.ts"
+import { findSession, type Outcome } from "../command.ts"
 import { Daemon, paged, stream } from "../daemon/daemon.ts"
 import { stdout } from "../terminal/output.ts"
 import { openView } from "./view.ts"
 
-export interface TailFlags {
+interface TailFlags {
   readonly session: string
   readonly after: number | undefined
   readonly noFollow: boolean
@@ -14,7 +14,12 @@ export interface TailFlags {
 
 const POLL = Schedule.spaced("250 millis")
 
-export const tail = Effect.fnUntraced(function* ({ after = 0, noFollow, json, ...flags }: TailFlags) {
+export const tail: (flags: TailFlags) => Outcome<void, Daemon> = Effect.fnUntraced(function* ({
+  after = 0,
+  noFollow,
+  json,
+  ...flags
+}: TailFlags) {
   const session = yield* findSession(flags.session)
   const view = yield* openView({ session, json, omit: [], stdout: "everything" })
 

@@ -1,8 +1,9 @@
 /** Reaches the daemon that `EYRIE_URL` names, else that of the data folder, else an Eyrie inside this process. */
-import { Effect, FileSystem, Redacted } from "effect"
+import { Effect, FileSystem, Redacted, type Scope } from "effect"
 import { createClient } from "../../client/index.ts"
 import { settingsLayer } from "../../settings.ts"
 import { adminToken } from "../../store/tokens.ts"
+import type { Outcome } from "../command.ts"
 import { misused } from "../exit.ts"
 import { findAddress } from "./address.ts"
 import type { Daemon } from "./daemon.ts"
@@ -44,7 +45,10 @@ const embedded = Effect.fnUntraced(function* (site: Site) {
 
 const normal = (url: string) => url.replace("//localhost:", "//127.0.0.1:").replace(/\/+$/, "")
 
-export const connect = Effect.fnUntraced(function* ({ demo = false, needsDaemon = false }: Reach) {
+export const connect: (reach: Reach) => Outcome<Daemon["Service"], Scope.Scope> = Effect.fnUntraced(function* ({
+  demo = false,
+  needsDaemon = false,
+}) {
   const site = yield* openSite(demo)
   const named = site.env.EYRIE_URL?.trim()
   const own = demo ? undefined : yield* findAddress(site.dataDir)
@@ -52,5 +56,5 @@ export const connect = Effect.fnUntraced(function* ({ demo = false, needsDaemon 
   if (isEmbedded && needsDaemon) return yield* misused(`No daemon runs on ${site.dataDir}. Start one with: eyrie serve`)
   const client =
     named && normal(named) !== own ? yield* remote(site, named) : yield* own ? local(site, own) : embedded(site)
-  return { client, isEmbedded, cwd: site.cwd } satisfies Daemon["Service"]
+  return { client, isEmbedded, cwd: site.cwd }
 })

@@ -26,7 +26,7 @@ const stopFor = (error: unknown): Effect.Effect<never, Stop> => {
 
 export const call = <A>(request: (client: Client, signal: AbortSignal) => Promise<A>): Effect.Effect<A, Stop, Daemon> =>
   Daemon.use(({ client }) =>
-    Effect.catch(Effect.tryPromise({ try: (signal) => request(client, signal), catch: (error) => error }), stopFor),
+    Effect.tryPromise((signal) => request(client, signal)).pipe(Effect.catch(({ cause }) => stopFor(cause))),
   )
 
 /** Every item of a listing, a page at a time. */

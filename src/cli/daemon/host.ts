@@ -1,7 +1,8 @@
 /** Starts Eyrie and its server in this process. Loaded only by a command that needs them. */
-import { Context, Effect, Layer } from "effect"
-import { Eyrie } from "../../eyrie.ts"
+import { Context, Effect, Layer, type Scope } from "effect"
+import { Eyrie, type EyrieOptions } from "../../eyrie.ts"
 import { Server, type ServerOptions } from "../../http/server.ts"
+import type { Outcome } from "../command.ts"
 
-export const host = (eyrie: Parameters<typeof Eyrie.layer>[0], server: ServerOptions) =>
+export const host = (eyrie: EyrieOptions, server: ServerOptions): Outcome<Server["Service"], Scope.Scope> =>
   Effect.map(Layer.build(Layer.provide(Server.layer(server), Eyrie.layer(eyrie))), Context.get(Server))

@@ -1,6 +1,7 @@
 /** `eyrie serve`: holds the data folder, and runs until a signal comes. */
 import { Effect, Option, References } from "effect"
 import { GlobalFlag } from "effect/cli"
+import type { Outcome } from "../command.ts"
 import type { ServeFlags } from "../commands/operate.ts"
 import { quoted } from "../terminal/format.ts"
 import { stderr, stdout } from "../terminal/output.ts"
@@ -16,25 +17,26 @@ const stopping = Effect.sync(() => {
   setTimeout(() => process.exit(), STOP_MILLIS).unref()
 })
 
-export const serve = Effect.fnUntraced(
-  function* ({ demo, ...address }: ServeFlags) {
-    const site = yield* openSite(demo)
-    yield* claimFolder(site.dataDir)
-    const server = yield* host(site, address)
-    yield* publishAddress(site.dataDir, server.url)
-    yield* stdout.line(`eyrie listening on ${server.url}`)
-    yield* stdout.line(`Sign in to the console, once: ${(yield* server.signInLink).url}`)
-    if (demo) yield* stderr.line(`Try: eyrie chat --data-dir ${quoted(site.dataDir)} --cwd ${quoted(site.cwd)}`)
-    return yield* Effect.never
-  },
-  Effect.onInterrupt(() => stopping),
-  Effect.scoped,
-  (serving) =>
-    GlobalFlag.LogLevel.use((level) =>
-      Effect.provideService(
-        serving,
-        References.MinimumLogLevel,
-        Option.getOrElse(level, () => "Info" as const),
+export const serve: (flags: ServeFlags) => Outcome<void, GlobalFlag.Setting.Identifier<"log-level">> =
+  Effect.fnUntraced(
+    function* ({ demo, ...address }: ServeFlags) {
+      const site = yield* openSite(demo)
+      yield* claimFolder(site.dataDir)
+      const server = yield* host(site, address)
+      yield* publishAddress(site.dataDir, server.url)
+      yield* stdout.line(`eyrie listening on ${server.url}`)
+      yield* stdout.line(`Sign in to the console, once: ${(yield* server.signInLink).url}`)
+      if (demo) yield* stderr.line(`Try: eyrie chat --data-dir ${quoted(site.dataDir)} --cwd ${quoted(site.cwd)}`)
+      return yield* Effect.never
+    },
+    Effect.onInterrupt(() => stopping),
+    Effect.scoped,
+    (serving) =>
+      GlobalFlag.LogLevel.use((level) =>
+        Effect.provideService(
+          serving,
+          References.MinimumLogLevel,
+          Option.getOrElse(level, () => "Info" as const),
+        ),
       ),
-    ),
-)
+  )

@@ -1,8 +1,9 @@
 /** Where a command works: among the user's own folders and variables, or among those made up for a demo. */
 import { resolve } from "node:path"
-import { Effect } from "effect"
+import { Effect, type Scope } from "effect"
 import type { Environment } from "../../domain/settings.ts"
 import { defaultDataDir } from "../../settings.ts"
+import { lazily, type Outcome } from "../command.ts"
 import { env } from "../environment.ts"
 import { DataDir } from "../flags.ts"
 
@@ -12,11 +13,11 @@ export interface Site {
   readonly cwd: string
 }
 
-export const openSite = Effect.fnUntraced(function* (isDemo: boolean) {
+export const openSite: (isDemo: boolean) => Outcome<Site, Scope.Scope> = Effect.fnUntraced(function* (isDemo) {
   const chosen = yield* DataDir
   const site: Site = isDemo
-    ? yield* Effect.flatMap(
-        Effect.promise(() => import("./demo.ts")),
+    ? yield* lazily(
+        () => import("./demo.ts"),
         ({ demoSite }) => demoSite,
       )
     : { dataDir: resolve(defaultDataDir(env)), env, cwd: process.cwd() }

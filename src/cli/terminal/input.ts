@@ -1,14 +1,17 @@
 /** Text and secrets that come in through stdin. */
 import { text } from "node:stream/consumers"
-import { Effect, Redacted } from "effect"
+import { Effect, Redacted, type Terminal } from "effect"
 import { Prompt } from "effect/cli"
 import { env } from "../environment.ts"
-import { misused } from "../exit.ts"
+import { misused, type Stop } from "../exit.ts"
 
 export const readStdin: Effect.Effect<string> = Effect.promise(() => text(process.stdin))
 
 /** From the named variable, else a hidden prompt, else stdin. Never from a flag, which `ps` and the history would show. */
-export const readSecret = Effect.fnUntraced(function* (what: string, variable: string | undefined) {
+export const readSecret = Effect.fnUntraced(function* (
+  what: string,
+  variable: string | undefined,
+): Effect.fn.Return<string, Stop | Terminal.QuitError, Prompt.Environment> {
   const secret =
     variable !== undefined
       ? env[variable]

@@ -44,7 +44,7 @@ layer(SharedDaemon.layer({ claude: "fake" }), { excludeTestServices: true })((it
     Effect.gen(function* () {
       const { cwd } = yield* Sandbox
       const flags = `--key fields --model m --thinking high --mode safe --deny Edit --tools Read,Grep --add-dir .
-        --system-prompt Hi --env A=b=c --pass-env TZ --no-user-config --max-cost 1.5 --max-turns 3 --label a --label b
+        --system-prompt Hi --env A=b=c --env B= --pass-env TZ --no-user-config --max-cost 1.5 --max-turns 3 --label a --label b
         --status new --metadata {"n":1} --keep-raw`
       const { code, stdout } = yield* play([{ say: "Hi" }], "--json", ...flags.split(/\s+/))
       const id = eventsIn(stdout)[0]?.sessionId ?? ""
@@ -60,7 +60,7 @@ layer(SharedDaemon.layer({ claude: "fake" }), { excludeTestServices: true })((it
         tools: ["Read", "Grep"],
         additionalDirectories: [cwd],
         systemPrompt: "Hi",
-        env: { A: "***" },
+        env: { A: "***", B: "***" },
         passEnv: ["TZ"],
         userConfig: false,
         unattended: true,
