@@ -12,6 +12,7 @@ export const sources: Migration = statements(
     tokens TEXT,
     refreshing_until TEXT
   )`,
+  `CREATE UNIQUE INDEX sources_name ON sources (lower(name))`,
   `CREATE TABLE source_sign_ins (
     state TEXT PRIMARY KEY,
     source TEXT NOT NULL REFERENCES sources (name) ON DELETE CASCADE,

@@ -1,6 +1,7 @@
 /** The wire to an MCP server that is a child process. The library's own would inherit `process.env` and leave orphans. */
 import type { Transport } from "@modelcontextprotocol/client"
 import { Effect, Predicate, PubSub, Result, type Scope, Stream } from "effect"
+import type { ChildProcessSpawner } from "effect/process"
 import { agentEnvironment } from "../connections/environment.ts"
 import { Settings } from "../domain/settings.ts"
 import type { SourceOf } from "../domain/source.ts"
@@ -14,6 +15,11 @@ import { loadSdk } from "./sdk.ts"
 
 const QUOTED_LINE = 200
 const QUOTED_STDERR = 1500
+
+const howItEnded = (status: ChildProcessSpawner.ExitStatus | undefined) => {
+  if (status === undefined) return "closed its pipes"
+  return status._tag === "Signaled" ? `was killed by ${status.signal}` : `exited with code ${status.code}`
+}
 
 export const stdioWire: (
   source: SourceOf<"mcp-stdio">,
@@ -53,10 +59,9 @@ export const stdioWire: (
         : PubSub.publish(rubbish, quote(line))
     }
 
-    const exited = Effect.flatMap(child.ending, ({ code }) => {
+    const exited = Effect.flatMap(child.exit, (status) => {
       const stderr = censor.text(child.stderrTail()).trim().slice(-QUOTED_STDERR).toWellFormed()
-      const how = code === "process_killed" ? "was killed" : "exited"
-      return failed(`its server ${how}.${stderr && ` It last wrote: ${stderr}`}`)
+      return failed(`its server ${howItEnded(status)}.${stderr && ` It last wrote: ${stderr}`}`)
     })
 
     return {

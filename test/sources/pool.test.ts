@@ -112,7 +112,8 @@ layer(testPool({ env }), { excludeTestServices: true })("the pool", (it) => {
       const orphan = Number(yield* said("crashy", "orphan"))
       const waiting = yield* Effect.forkChild(said("crashy", "wait", {}, "ses_2"))
       yield* eventually(() => expect(journal()).toContain("wait"))
-      const failure = /^error: Source "crashy" failed: its server exited.* It last wrote: fatal: \*\*\* was refused\n/
+      const failure =
+        /^error: Source "crashy" failed: its server exited with code 3. It last wrote: fatal: \*\*\* was refused\n/
       expect(yield* said("crashy", "crash")).toMatch(failure)
       expect(yield* Fiber.join(waiting)).toMatch(failure)
       expect(isAlive(orphan)).toBe(false)

@@ -82,7 +82,7 @@ layer(testPool({ env: { FROM_DAEMON: "daemon", EYRIE_TOKEN: SECRET } }), { exclu
         const elsewhere = { ...definition, env: { API_TOKEN: "***" }, command: "other" }
         expect(yield* codeOf(sources.replace("kept", elsewhere))).toBe("invalid_source")
         expect(yield* codeOf(sources.replace("api", definition))).toBe("source_renamed")
-        expect(yield* codeOf(sources.add(definition))).toBe("source_exists")
+        expect(yield* codeOf(sources.add({ ...definition, name: "KEPT" }))).toBe("source_exists")
         expect(yield* codeOf(sources.remove("nothing"))).toBe("source_not_found")
         expect(yield* codeOf(sources.setCredential("kept", { PATH: "/tmp" }))).toBe("unknown_credential")
         expect(yield* codeOf(sources.startSignIn("kept", "http://127.0.0.1:7477"))).toBe("sign_in_failed")
