@@ -84,8 +84,8 @@ export const connect: (
   const relist = Effect.gen(function* () {
     yield* outdated.close
     tools = byOfferedName(source.name, yield* link.list)
-    yield* owner.listed(censor.json([...tools].map(([name, tool]) => ({ ...tool, name }))))
-  }).pipe(Effect.mapError(censored), inTurn.withPermit)
+    yield* owner.listed(censor.prose([...tools].map(([name, tool]) => ({ ...tool, name }))))
+  }).pipe(Effect.mapError(censored), inTurn.withPermits(1))
   yield* relist
   yield* Effect.forkScoped(Effect.forever(outdated.whenOpen(Effect.ignore(relist, { log: "Warn" }))))
 
@@ -94,7 +94,7 @@ export const connect: (
     call: ({ tool, input, onProgress }) => {
       const own = tools.get(tool)?.name
       if (own === undefined) return Effect.succeed(textResult(`Source "${source.name}" has no tool "${tool}".`, true))
-      return link.call({ tool: own, input, onProgress: (report) => onProgress(censor.json(report)) }).pipe(
+      return link.call({ tool: own, input, onProgress: (report) => onProgress(censor.prose(report)) }).pipe(
         Effect.map(({ content, isError }) => ({ content: content.map((part) => censorPart(censor, part)), isError })),
         Effect.mapError(censored),
       )

@@ -1,5 +1,5 @@
 /** Which parts of a definition are secret: finding them, hiding them and setting them. */
-import { Record, Struct } from "effect"
+import { Array as Arr, Predicate, Record, Struct } from "effect"
 import type { SourceAuth, SourceCredential, SourceDefinition } from "../domain/source.ts"
 
 export const MASK = "***"
@@ -7,7 +7,10 @@ export const MASK = "***"
 /** Anything shorter would be hidden wherever it happens to occur in ordinary text. */
 const SHORTEST_SECRET = 6
 const SECRET_NAME = /key|token|secret|passw|credential|cookie|signature|auth(?!or(?!iz))|(?:\b|_)(?:pat|pass|pwd)$/i
-const RANDOM_WORD = /^(?=.*\d)(?=.*[a-z])[\w+=-]{24,}$/i
+const SETTING_NAME = /[_-](?:id|mode|type|method|file|path|dir|limit|tokens)$/i
+const RANDOM_WORD = /^(?=.*\d)(?=.*[a-z])(?=.*[a-z\d]{12})[\w+=-]{24,}$/i
+
+const PROSE_KEYS = new Set(["description", "title", "default", "message"])
 
 const secretFields = {
   bearer: ["token"],
@@ -15,8 +18,6 @@ const secretFields = {
   basic: ["username", "password"],
   oauth: ["clientSecret"],
 } as const
-
-const authOf = (definition: SourceDefinition) => ("url" in definition ? definition.auth : undefined)
 
 export const basicCredential = ({ username = "", password = "" }: Extract<SourceAuth, { kind: "basic" }>): string =>
   Buffer.from(`${username}:${password}`).toString("base64")
@@ -28,8 +29,7 @@ const secretsIn = ([name, value]: readonly [string, string]): ReadonlyArray<stri
     const words = pathname.split("/").filter((word) => RANDOM_WORD.test(word))
     return [password, ...words, ...[...searchParams].flatMap(secretsIn)]
   }
-  const isPath = /^[~.]?\/.*\//.test(value) && !/[+=]/.test(value)
-  return (SECRET_NAME.test(name) && !isPath) || RANDOM_WORD.test(value) ? withoutScheme(value) : []
+  return !SETTING_NAME.test(name) && (SECRET_NAME.test(name) || RANDOM_WORD.test(value)) ? withoutScheme(value) : []
 }
 
 const withoutScheme = (value: string) => [value, value.replace(/^\w+ (?=\S+$)/, "")]
@@ -71,8 +71,8 @@ const secretsOf = (definition: SourceDefinition): ReadonlyArray<string | undefin
 export interface Censor {
   readonly learn: (secret: string | undefined) => void
   readonly text: (text: string) => string
-  /** Every string in a JSON value. */
-  readonly json: <A>(value: A) => A
+  /** The free text in a JSON value. Names stay, for a password may be a word like `postgres`. */
+  readonly prose: <A>(value: A) => A
 }
 
 export const censorFor = (definition: SourceDefinition): Censor => {
@@ -89,7 +89,10 @@ export const censorFor = (definition: SourceDefinition): Censor => {
   return {
     learn,
     text,
-    json: (value) => JSON.parse(JSON.stringify(value), (_, item) => (typeof item === "string" ? text(item) : item)),
+    prose: (value) =>
+      JSON.parse(JSON.stringify(value), (key, item) =>
+        PROSE_KEYS.has(key) && Predicate.isString(item) ? text(item) : item,
+      ),
   }
 }
 
@@ -104,16 +107,20 @@ const maskAuth = (auth: SourceAuth): SourceAuth => {
 
 /** The definition as callers may see it. */
 export const masked = (definition: SourceDefinition): SourceDefinition => {
-  const censor = censorFor(definition)
   if (definition.kind === "folder") return definition
+  const censor = censorFor(definition)
+  // In the word that holds it, a secret is hidden however short it is.
+  const hide = (word: string, named: readonly [string, string]) =>
+    secretsIn(named).reduce((rest, secret) => (secret ? rest.replaceAll(secret, MASK) : rest), censor.text(word))
   if (definition.kind === "mcp-stdio") {
     const { args, env } = definition
-    return { ...definition, ...(args && { args: censor.json(args) }), ...(env && { env: maskAll(env) }) }
+    const shown = args && Arr.zipWith(args, namedArguments(args), hide)
+    return { ...definition, ...(shown && { args: shown }), ...(env && { env: maskAll(env) }) }
   }
   const { url, headers, auth } = definition
   return {
     ...definition,
-    url: censor.text(url),
+    url: hide(url, ["", url]),
     ...(headers && { headers: maskAll(headers) }),
     ...(auth && { auth: maskAuth(auth) }),
   }
@@ -137,6 +144,6 @@ export const withCredential = (definition: SourceDefinition, values: SourceCrede
 
 /** Whether the definition names a way to authenticate and leaves its secret out. OAuth's comes from a sign-in. */
 export const lacksCredential = (definition: SourceDefinition): boolean => {
-  const auth = authOf(definition)
+  const auth = "url" in definition ? definition.auth : undefined
   return auth !== undefined && auth.kind !== "oauth" && !authSecrets(auth).every(Boolean)
 }

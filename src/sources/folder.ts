@@ -6,7 +6,7 @@ import { Settings } from "../domain/settings.ts"
 import type { SourceOf } from "../domain/source.ts"
 import { shorten } from "../domain/text.ts"
 import { textResult } from "../domain/tool.ts"
-import { failed, type Fault, inputSchemaOf, type Link, type Output } from "./link.ts"
+import { DEFAULT_CALL_SECONDS, failed, type Fault, inputSchemaOf, type Link, type Output, within } from "./link.ts"
 
 const MOST_MATCHES = 200
 const MATCH_LENGTH = 300
@@ -113,6 +113,7 @@ export const folderLink: (source: SourceOf<"folder">) => Effect.Effect<Link, Fau
         Schema.decodeUnknownEffect(input)(given).pipe(
           Effect.flatMap(run),
           Effect.catch(({ message }) => Effect.succeed(textResult(message, true))),
+          within(source.timeoutSeconds ?? DEFAULT_CALL_SECONDS),
         ),
     })
     const tools = [

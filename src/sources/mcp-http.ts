@@ -21,9 +21,11 @@ export const httpWire: (
   const transport =
     kind === "mcp-http"
       ? new sdk.StreamableHTTPClientTransport(new URL(url), { fetch })
-      : new sdk.SSEClientTransport(new URL(url), { fetch })
+      : // oxlint-disable-next-line typescript/no-deprecated -- Users' files still name such servers.
+        new sdk.SSEClientTransport(new URL(url), { fetch })
 
   // The library never reports that an HTTP server has died. All there is to go by is a stream that broke.
+  // oxlint-disable-next-line unicorn/prefer-add-event-listener -- A transport is no EventTarget.
   transport.onerror = (error) => {
     const isOfOneRequest = error instanceof sdk.SdkHttpError || error instanceof Fault
     if (error instanceof sdk.SseError) Deferred.doneUnsafe(lost, failed(`its event stream broke (${error.message}).`))

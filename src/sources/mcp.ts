@@ -130,7 +130,7 @@ export const mcpLink: (
       Effect.promise(() => client.close()),
     ),
   )
-  yield* Effect.forkScoped(Effect.catch(wire.lost, end))
+  yield* wire.lost.pipe(Effect.catch(end), Effect.forkScoped)
   yield* setUp((options) => client.connect(wire.transport, options))
   yield* Effect.forkScoped(Effect.forever(Effect.andThen(wire.doubt, probe)))
 

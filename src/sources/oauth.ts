@@ -2,7 +2,8 @@
 import type { FetchLike, OAuthTokens } from "@modelcontextprotocol/client"
 import { Clock, DateTime, Effect, Schema } from "effect"
 import type { RemoteSource, SignInCallback, SourceAuth } from "../domain/source.ts"
-import { failed, type Fault, needsAuth, toFault } from "./link.ts"
+import { MASK } from "./credentials.ts"
+import { explain, failed, type Fault, needsAuth, toFault } from "./link.ts"
 import { loadSdk } from "./sdk.ts"
 
 export const OAUTH_REQUEST_MILLIS = 20_000
@@ -106,7 +107,8 @@ export const authorize: (
   }
   const clientInformation = auth.clientId
     ? { client_id: auth.clientId, client_secret: auth.clientSecret }
-    : yield* ask(() => sdk.registerClient(metadata.issuer, { metadata, clientMetadata, fetchFn, ...scoped }))
+    : // oxlint-disable-next-line typescript/no-deprecated -- Its successor needs a public URL, which a local daemon lacks.
+      yield* ask(() => sdk.registerClient(metadata.issuer, { metadata, clientMetadata, fetchFn, ...scoped }))
   const registration = { metadata, clientInformation, ...(resource && { resource }) }
   const { authorizationUrl, codeVerifier } = yield* ask(() =>
     sdk.startAuthorization(metadata.issuer, { ...registration, ...scoped, redirectUrl: redirectUri, state }),
@@ -145,7 +147,7 @@ export const refresh: (tokens: Tokens, refreshToken: string) => Effect.Effect<To
       catch: (error) =>
         error instanceof sdk.OAuthError && final.includes(error.code)
           ? needsAuth(`its sign-in has ended (${error.code}).`)
-          : failed(`its token could not be refreshed: ${toFault(error).message}`),
+          : failed(`its token could not be refreshed: ${explain(error).replaceAll(refreshToken, MASK)}`),
     })
     return { ...tokens, ...(yield* held(granted)) }
   },

@@ -27,7 +27,7 @@ const RestRequest = Schema.Struct({
   ),
   path: Schema.String.annotate({ description: "Below the base URL, such as /users/7." }),
   query: Schema.optionalKey(Schema.Record(Schema.String, Schema.Union([Scalar, Schema.Array(Scalar)]))),
-  body: Schema.optionalKey(Schema.Unknown.annotate({ description: "A string is sent as it is, all else as JSON." })),
+  body: Schema.optionalKey(Schema.Unknown),
   contentType: Schema.optionalKey(Schema.String.annotate({ description: "application/json unless given." })),
 })
 type RestRequest = typeof RestRequest.Type
@@ -124,7 +124,7 @@ export const restLink = (source: SourceOf<"rest">, send: Send, answerBytes: numb
       : Effect.void,
   )
 
-  const description = `Sends an HTTP request to the API at ${shownBase}. Its credential is added for you.`
+  const description = `Sends an HTTP request to the API at ${shownBase}. Its credential is added for you. A body that is no string is sent as JSON.`
   return {
     list: Effect.succeed([
       { name: "request", description, inputSchema: inputSchemaOf(RestRequest), readOnlyHint: false },

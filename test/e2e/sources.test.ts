@@ -66,7 +66,7 @@ layer(testEyrie(), { excludeTestServices: true })("sources in a session", (it) =
     Effect.gen(function* () {
       const sources = yield* Sources
       const server = yield* guardedServer()
-      yield* sources.add({ name: "guarded", kind: "mcp-http", url: server.url })
+      yield* sources.add({ name: "guarded", kind: "mcp-http", url: server.url, auth: { kind: "oauth" } })
       const { id } = yield* newSession({ mode: "allow-all", sources: ["guarded"] })
       yield* turn(id, "Nobody has signed in yet.")
       expect(yield* lastRequest).toContain("guarded: on, needs the user to sign in")
@@ -111,13 +111,10 @@ layer(testEyrie(), { excludeTestServices: true })("sources in a session", (it) =
       yield* sessions.update(id, { sources: ["first", "late"] })
       yield* (yield* Pool).call({ sessionId: id, source: "first", tool: "finish", input: {} })
       const events = yield* Fiber.join(running)
-      console.log(
-        events.filter((e) => e.type.startsWith("run")),
-        yield* Sandbox.useSync(({ model }) =>
-          model.requests.slice(-3).map((r) => r.tools.filter((t) => /^mcp|Tool/.test(t))),
-        ),
-      )
-      expect(endings(events).at(-1)).toBe("completed")
+      expect(ofType(events, "run.completed")).toMatchObject([
+        { status: "cancelled", reason: "sources_changed", continues: true },
+        { status: "completed" },
+      ])
       expect(yield* lastRequest).toContain("mcp__late__say")
     }),
   )

@@ -24,7 +24,7 @@ export const webServer = (handle: (request: Request, url: URL) => Response | Pro
         answer().catch(() => outgoing.destroy())
       })
       await new Promise<void>((listening) => server.listen(0, "127.0.0.1", listening))
-      const stop = () => void server.close().closeAllConnections()
+      const stop = () => server.close().closeAllConnections()
       return { origin: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, stop }
     }),
     ({ stop }) => Effect.sync(stop),
