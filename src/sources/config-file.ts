@@ -141,7 +141,7 @@ export const readConfig = (
 ): Result.Result<ReadonlyArray<Found>, InvalidRequest> =>
   Result.gen(function* () {
     const json: unknown = yield* Result.try({
-      try: () => JSON.parse(stripJsonComments(text.trim(), { trailingCommas: true })),
+      try: () => JSON.parse(stripJsonComments(text.trim() || "{}", { trailingCommas: true })),
       // V8 quotes the text around a bad token, and that may be a secret.
       catch: (error) => unreadable(`is not JSON: ${String(error).replace(/^SyntaxError: |, (?:\.\.\.)?".*/gs, "")}.`),
     })

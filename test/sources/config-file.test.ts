@@ -95,6 +95,6 @@ it("skips a server that it cannot use, and goes on", () => {
 
 it("says what is wrong with a file, without quoting it", () => {
   expect(read('{"mcpServers":{"a":{"env":{"KEY": hunter2}}}}')).toBe("The file is not JSON: Unexpected token 'h'.")
-  expect(read({ theme: "dark" })).toBe('The file has no servers under "mcpServers".')
+  for (const file of [{ theme: "dark" }, "\n"]) expect(read(file)).toBe('The file has no servers under "mcpServers".')
   expect(read({ mcpServers: [] })).toMatch(/^The file is no MCP configuration: .*mcpServers/s)
 })
