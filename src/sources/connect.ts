@@ -1,5 +1,5 @@
 /** Opens a source of any kind. Whatever it says from then on comes without its secrets, and under names that models accept. */
-import { Effect, Latch, type Scope, Semaphore } from "effect"
+import { Effect, Latch, Schedule, type Scope, Semaphore } from "effect"
 import { Settings } from "../domain/settings.ts"
 import type { SourceDefinition } from "../domain/source.ts"
 import { shorten } from "../domain/text.ts"
@@ -87,7 +87,10 @@ export const connect: (
     yield* owner.listed(censor.prose([...tools].map(([name, tool]) => ({ ...tool, name }))))
   }).pipe(Effect.mapError(censored), inTurn.withPermits(1))
   yield* relist
-  yield* Effect.forkScoped(Effect.forever(outdated.whenOpen(Effect.ignore(relist, { log: "Warn" }))))
+  // Spaced, for a server may answer each listing with another announcement.
+  yield* outdated
+    .whenOpen(Effect.ignore(relist, { log: "Warn" }))
+    .pipe(Effect.repeat(Schedule.spaced("250 millis")), Effect.forkScoped)
 
   return {
     test: Effect.andThen(Effect.mapError(link.check, censored), relist),

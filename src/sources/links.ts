@@ -119,6 +119,14 @@ export class Links extends Context.Service<
         return result
       }, Effect.scoped)
 
+      const close = Effect.fnUntraced(function* (which: (key: Key) => boolean) {
+        yield* forgetSetbacks(which)
+        const keys = [...(yield* RcMap.keys(open))].filter(which)
+        yield* Effect.forEach(keys, (key) => RcMap.invalidate(open, key), { concurrency: "unbounded", discard: true })
+      })
+      // The map itself would stop them one after another.
+      yield* Effect.addFinalizer(() => close(() => true))
+
       return {
         use: ({ definition, revision }, sessionId, work) => {
           const key = {
@@ -130,11 +138,7 @@ export class Links extends Context.Service<
           return Effect.retry(attempt(key, work), { times: 1, while: ({ reason }) => reason === "forgotten" })
         },
         pardon: (name) => forgetSetbacks(({ definition }) => definition.name === name),
-        close: Effect.fnUntraced(function* (which) {
-          yield* forgetSetbacks(which)
-          const keys = [...(yield* RcMap.keys(open))].filter(which)
-          yield* Effect.forEach(keys, (key) => RcMap.invalidate(open, key), { concurrency: "unbounded", discard: true })
-        }),
+        close,
       }
     }),
   ).pipe(Layer.provideMerge(SignIns.layer), Layer.provideMerge(SourceStore.layer))
