@@ -15,6 +15,8 @@ export default defineConfig({
     // Tests spawn the bundles.
     globalSetup: "test/support/global-setup.ts",
     server: { deps: { inline: [/sql-sqlite-node/] } },
+    // Importing Effect takes a second, so each worker does it once. No test may mock a module or change a global.
+    isolate: false,
     testTimeout: 60_000,
     hookTimeout: 60_000,
     projects: [

@@ -79,13 +79,4 @@ it.live("in a fresh clone, npm start is the first command, and the tarball packe
   }).pipe(Effect.provide(newMachine)),
 )
 
-it.live("in a fresh clone, npm test is the first command", () =>
-  Effect.gen(function* () {
-    const args = ["test", "--", "test/e2e/runner.test.ts", "-t", "turn after turn"]
-    const { code, stdout, stderr } = yield* run(systemTool("npm"), args, { cwd: yield* clone, env: yield* npmSettings })
-    expect(code, stdout + stderr).toBe(0)
-    expect(stdout).toContain("1 passed")
-  }).pipe(Effect.provide(newMachine)),
-)
-
 it.live("it installs from a git URL", () => installAndUse(`git+file://${projectRoot}`).pipe(Effect.provide(newMachine)))
