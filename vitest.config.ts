@@ -17,6 +17,8 @@ export default defineConfig({
     server: { deps: { inline: [/sql-sqlite-node/] } },
     // Importing Effect takes a second, so each worker does it once. No test may mock a module or change a global.
     isolate: false,
+    // Tests mostly wait for processes, so even two cores keep three workers busy.
+    maxWorkers: 3,
     testTimeout: 60_000,
     hookTimeout: 60_000,
     projects: [

@@ -3,7 +3,7 @@ import { mkdirSync, mkdtempSync, realpathSync } from "node:fs"
 import { rm } from "node:fs/promises"
 import { tmpdir } from "node:os"
 import { join } from "node:path"
-import { Context, Effect, Layer } from "effect"
+import { Context, Effect, Layer, Metric } from "effect"
 import {
   fakeClaudePath,
   scriptedEnvironment,
@@ -48,7 +48,9 @@ export class Sandbox extends Context.Service<Sandbox>()("test/Sandbox", {
     return { root, home, cwd: folder("work"), dataDir, model, env }
   }),
 }) {
-  static readonly layer = (options?: SandboxOptions) => Layer.effect(this, this.make(options))
+  /** With metrics of its own, for test files share a process. */
+  static readonly layer = (options?: SandboxOptions) =>
+    Layer.merge(Layer.effect(this, this.make(options)), Layer.succeed(Metric.MetricRegistry, new Map()))
 }
 
 /** The conversation that the model was last sent, as JSON. */
