@@ -98,7 +98,7 @@ it.live("a bad attachment is refused by name, and nothing of its input is stored
     })
     const [image, document] = [yield* png(300, 300), yield* pdf(3)]
     const cases: ReadonlyArray<[Attachment, string]> = [
-      [attach("a.png", image.subarray(0, 20)), "image_unreadable"],
+      [attach("a.png", image.subarray(0, image.length / 2)), "image_unreadable"],
       [attach("a.PNG", "<html>Not found</html>"), "attachment_corrupt"],
       [{ ...attach("a", ""), mediaType: "application/pdf" }, "attachment_corrupt"],
       [attach("a.pdf", document.subarray(0, document.length * 0.7)), "pdf_unreadable"],
@@ -109,6 +109,7 @@ it.live("a bad attachment is refused by name, and nothing of its input is stored
       [attach("a", "a".repeat(20_001)), "attachment_too_large"],
       [{ path: "big" }, "attachment_too_large"],
       [{ path: "missing" }, "attachment_unreadable"],
+      [{ path: "a\0b" }, "attachment_unreadable"],
       [{ path: "." }, "attachment_unreadable"],
     ]
     assert.deepStrictEqual(
