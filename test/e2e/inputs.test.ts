@@ -2,6 +2,7 @@
 import { join } from "node:path"
 import { assert, expect, layer } from "@effect/vitest"
 import { Effect } from "effect"
+import { createClient } from "../../src/client/index.ts"
 import type { CreateSession } from "../../src/domain/session.ts"
 import { Sessions } from "../../src/sessions/sessions.ts"
 import { script } from "../../src/testing/index.ts"
@@ -10,6 +11,7 @@ import { attach, pdf, png, skillFile } from "../prompt/support.ts"
 import { endings, ofType, said } from "../support/events.ts"
 import { eyrieInSandbox, logOf, newSession, testEyrie, turn } from "../support/eyrie.ts"
 import { Sandbox, temporaryFolder } from "../support/sandbox.ts"
+import { startDaemon } from "../support/spawn.ts"
 import { received } from "./received.ts"
 
 const sessionWith = Effect.fnUntraced(function* (files: Record<string, string>, fields: Partial<CreateSession> = {}) {
@@ -182,6 +184,33 @@ layer(Sandbox.layer(), { excludeTestServices: true })("the prompt cache", (it) =
         assert.include(next.texts.at(-1), "Permission mode: safe")
         return next
       }, first)
+    }),
+  )
+})
+
+layer(Sandbox.layer(), { excludeTestServices: true })("the built daemon", (it) => {
+  it.effect("takes attachments, a skill and a schema over HTTP, and names the attachment that it refuses", () =>
+    Effect.gen(function* () {
+      const { cwd } = yield* Sandbox
+      plant(cwd, { ".agents/skills/ship/SKILL.md": skillFile("ship", "MARK_skill") })
+      const attachments = [attach("a.png", yield* png(9000, 8)), attach("b.pdf", yield* pdf(1))]
+      const locked = attach("c.pdf", yield* pdf(1, "owner"))
+      const { sessions } = createClient(yield* startDaemon())
+      const { id } = yield* Effect.promise(() => sessions.create({ cwd, title: "Test" }))
+
+      yield* Effect.promise(async () => {
+        expect(await sessions.skills(id)).toMatchObject([{ name: "ship", description: "About ship" }])
+        await expect(sessions.submit(id, { attachments: [locked] })).rejects.toMatchObject({
+          status: 400,
+          message: expect.stringContaining('Attachment "c.pdf": The PDF is encrypted'),
+        })
+        const text = `[skill:ship] ${script([{ text: "7" }])}`
+        const { inputId } = await sessions.submit(id, { text, attachments, outputSchema: { type: "integer" } })
+        expect(await sessions.result(id, inputId)).toMatchObject({ status: "completed", output: 7 })
+      })
+      const { marks, blocks } = yield* lastReceived(id)
+      expect(marks).toEqual(["skill"])
+      expect(blocks.map(({ type }) => type).filter((type) => type !== "text")).toEqual(["image", "document"])
     }),
   )
 })
