@@ -1,5 +1,5 @@
 /** Inputs that arrive during a run, work that outlives one, and the end of a busy session, with the real CLI. */
-import { existsSync, readFileSync, writeFileSync } from "node:fs"
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { assert, expect, layer } from "@effect/vitest"
 import { Effect } from "effect"
@@ -11,7 +11,7 @@ import { endings, ofType, said } from "../support/events.ts"
 import { logOf, newSession, testEyrie, turn, waitFor } from "../support/eyrie.ts"
 import { brokenGuarantees } from "../support/guarantees.ts"
 import { agentsOf, isAlive } from "../support/processes.ts"
-import { temporaryFolder } from "../support/sandbox.ts"
+import { Sandbox, temporaryFolder } from "../support/sandbox.ts"
 import { eventually } from "../support/wait.ts"
 import { received } from "./received.ts"
 
@@ -43,6 +43,18 @@ const gatedSession = Effect.fnUntraced(function* (fields: Partial<CreateSession>
   }
 })
 
+/** The CLI notes in its transcript each message that it takes from its input. */
+const messagesRead = Effect.fnUntraced(function* (id: string, count: number) {
+  const projects = join((yield* Sandbox).home, ".claude", "projects")
+  const { providerSessionId } = yield* waitFor(id, "run.started")
+  yield* eventually(() => {
+    const file = readdirSync(projects, { recursive: true, encoding: "utf8" }).find((name) =>
+      name.endsWith(`${providerSessionId}.jsonl`),
+    )
+    assert.lengthOf(readFileSync(join(projects, file ?? ""), "utf8").match(/"operation":"enqueue"/g) ?? [], count)
+  })
+})
+
 const gone = (pid: number) => eventually(() => assert.isFalse(isAlive(pid)))
 
 layer(testEyrie({ model: { unscripted: () => [{ text: "Noted" }] } }), { excludeTestServices: true })(
@@ -71,8 +83,7 @@ layer(testEyrie({ model: { unscripted: () => [{ text: "Noted" }] } }), { exclude
         const first = yield* send(script([atGate]))
         yield* reached
         const steer = yield* send("MARK_steer", "steer")
-        // The actor takes this request only once it has passed the steer on.
-        yield* sessions.offer(id)
+        yield* messagesRead(id, 2)
         yield* open
         const { runId } = yield* sessions.result(id, first)
         expect(yield* sessions.result(id, steer)).toMatchObject({ runId, status: "completed" })
