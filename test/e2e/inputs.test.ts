@@ -101,6 +101,8 @@ layer(testEyrie({ model: { unscripted } }), { excludeTestServices: true })("inpu
 
       const { commands } = yield* (yield* Sessions).offer(id)
       expect(commands.map(({ name }) => name)).toEqual(expect.arrayContaining(["greet", "compact"]))
+      for (const command of ["invented", "model"])
+        assert.strictEqual((yield* Effect.flip(turn(id, { command }))).code, "unknown_command")
       const outside = yield* Effect.flip(turn(id, { command: "greet", args: "@/etc/passwd" }))
       assert.strictEqual(outside.code, "path_not_allowed")
       expect(endings(yield* turn(id, { command: "greet", args: "world @private.txt" }))).toEqual(["completed"])

@@ -55,139 +55,152 @@ const messagesRead = Effect.fnUntraced(function* (id: string, count: number) {
   })
 })
 
+/** "Continue." is what asks for another try at an output. */
+const unscripted = ({ prompt }: { prompt: string }) => [{ text: prompt === "Continue." ? "7" : "Noted" }]
+
 const gone = (pid: number) => eventually(() => assert.isFalse(isAlive(pid)))
 
-layer(testEyrie({ model: { unscripted: () => [{ text: "Noted" }] } }), { excludeTestServices: true })(
-  "while a run is active",
-  (it) => {
-    it.effect("queued inputs run in order, each by itself, but for one that is withdrawn", () =>
-      Effect.gen(function* () {
-        const { id, sessions, send, reached, open, marks, log } = yield* gatedSession()
-        const first = yield* send(script([atGate]))
-        yield* reached
-        const [a, b, c] = [yield* send("MARK_a"), yield* send("MARK_b"), yield* send("MARK_c")]
-        yield* sessions.withdraw(id, b)
-        expect((yield* sessions.queued(id)).map(({ text }) => text)).toEqual(["MARK_a", "MARK_c"])
-        assert.strictEqual((yield* Effect.flip(sessions.withdraw(id, first)))._tag, "Conflict")
-        yield* open
-        expect(yield* sessions.result(id, c)).toMatchObject({ status: "completed", text: "Noted" })
-        expect(yield* sessions.result(id, b)).toMatchObject({ status: "cancelled", runId: null })
-        expect(ofType(yield* log, "run.started").map(({ inputIds }) => inputIds)).toEqual([[first], [a], [c]])
-        expect(yield* marks).toEqual(["", "", "a", "a c"])
-      }),
-    )
+layer(testEyrie({ model: { unscripted } }), { excludeTestServices: true })("while a run is active", (it) => {
+  it.effect("queued inputs run in order, each by itself, but for one that is withdrawn", () =>
+    Effect.gen(function* () {
+      const { id, sessions, send, reached, open, marks, log } = yield* gatedSession()
+      const first = yield* send(script([atGate]))
+      yield* reached
+      const [a, b, c] = [yield* send("MARK_a"), yield* send("MARK_b"), yield* send("MARK_c")]
+      yield* sessions.withdraw(id, b)
+      expect((yield* sessions.queued(id)).map(({ text }) => text)).toEqual(["MARK_a", "MARK_c"])
+      assert.strictEqual((yield* Effect.flip(sessions.withdraw(id, first)))._tag, "Conflict")
+      yield* open
+      expect(yield* sessions.result(id, c)).toMatchObject({ status: "completed", text: "Noted" })
+      expect(yield* sessions.result(id, b)).toMatchObject({ status: "cancelled", runId: null })
+      expect(ofType(yield* log, "run.started").map(({ inputIds }) => inputIds)).toEqual([[first], [a], [c]])
+      expect(yield* marks).toEqual(["", "", "a", "a c"])
+    }),
+  )
 
-    it.effect("a steer joins the run after its tool call, and is finished with it", () =>
-      Effect.gen(function* () {
-        const { id, sessions, send, reached, open, marks, log } = yield* gatedSession()
-        const first = yield* send(script([atGate]))
-        yield* reached
-        const steer = yield* send("MARK_steer", "steer")
-        yield* messagesRead(id, 2)
-        yield* open
-        const { runId } = yield* sessions.result(id, first)
-        expect(yield* sessions.result(id, steer)).toMatchObject({ runId, status: "completed" })
-        expect(endings(yield* log)).toEqual(["completed"])
-        expect(yield* marks).toEqual(["", "steer"])
-      }),
-    )
+  it.effect("a steer joins the run after its tool call, and is finished with it", () =>
+    Effect.gen(function* () {
+      const { id, sessions, send, reached, open, marks, log } = yield* gatedSession()
+      const first = yield* send(script([atGate]))
+      yield* reached
+      const steer = yield* send("MARK_steer", "steer")
+      yield* messagesRead(id, 2)
+      yield* open
+      const { runId } = yield* sessions.result(id, first)
+      expect(yield* sessions.result(id, steer)).toMatchObject({ runId, status: "completed" })
+      expect(endings(yield* log)).toEqual(["completed"])
+      expect(yield* marks).toEqual(["", "steer"])
+    }),
+  )
 
-    it.effect("steers that miss their run are undelivered, and then reach the model once, ahead of the queue", () =>
+  it.effect("steers that miss their run are undelivered, and then reach the model once, ahead of the queue", () =>
+    Effect.gen(function* () {
+      // The agent's own Stop hook keeps the run open after its last reply.
+      const hooks = { Stop: [{ hooks: [{ type: "command", command: GATE }] }] }
+      const { id, sessions, send, reached, open, marks, log } = yield* gatedSession({
+        providerOptions: { settings: { hooks } },
+      })
+      yield* send("Hello")
+      yield* reached
+      const queued = yield* send("MARK_queued")
+      const steers = [yield* send("MARK_a", "steer"), yield* send("MARK_b", "steer")]
+      yield* open
+      for (const inputId of [...steers, queued])
+        expect(yield* sessions.result(id, inputId)).toMatchObject({ status: "completed", text: "Noted" })
+      const events = yield* log
+      expect(ofType(events, "input.undelivered").map(({ inputId }) => inputId)).toEqual(steers)
+      expect(
+        ofType(events, "run.started")
+          .slice(1)
+          .flatMap(({ inputIds }) => inputIds),
+      ).toEqual([...steers, queued])
+      expect((yield* marks).slice(-2)).toEqual(["a b", "a b queued"])
+    }),
+  )
+
+  it.effect("a redirect ends the run and its command, and goes first; a waiting steer is not lost", () =>
+    Effect.gen(function* () {
+      const { id, sessions, send, reached, marks, log } = yield* gatedSession()
+      yield* send(script([atGate]))
+      const pid = yield* reached
+      const steer = yield* send("MARK_steer", "steer")
+      yield* send("MARK_redirect", "redirect")
+      yield* sessions.result(id, steer)
+      yield* gone(pid)
+      expect(endings(yield* log)).toEqual(["cancelled", "completed", "completed"])
+      expect(yield* marks).toEqual(["", "redirect", "redirect steer"])
+    }),
+  )
+
+  for (const background of [false, true])
+    it.effect(`the events of a sub-agent in the ${background ? "back" : "fore"}ground carry their parent`, () =>
       Effect.gen(function* () {
-        // The agent's own Stop hook keeps the run open after its last reply.
-        const hooks = { Stop: [{ hooks: [{ type: "command", command: GATE }] }] }
-        const { id, sessions, send, reached, open, marks, log } = yield* gatedSession({
-          providerOptions: { settings: { hooks } },
-        })
-        yield* send("Hello")
+        const { id, sessions, send, reached, open, log } = yield* gatedSession()
+        const inputId = yield* send(script([subAgent(background), { text: "own" }, { text: "own" }]))
         yield* reached
-        const queued = yield* send("MARK_queued")
-        const steers = [yield* send("MARK_a", "steer"), yield* send("MARK_b", "steer")]
+        if (background) yield* waitFor(id, "run.completed")
         yield* open
-        for (const inputId of [...steers, queued])
-          expect(yield* sessions.result(id, inputId)).toMatchObject({ status: "completed", text: "Noted" })
+        expect(yield* sessions.result(id, inputId)).toMatchObject({ status: "completed", text: "own" })
         const events = yield* log
-        expect(ofType(events, "input.undelivered").map(({ inputId }) => inputId)).toEqual(steers)
-        expect(
-          ofType(events, "run.started")
-            .slice(1)
-            .flatMap(({ inputIds }) => inputIds),
-        ).toEqual([...steers, queued])
-        expect((yield* marks).slice(-2)).toEqual(["a b", "a b queued"])
+        const ofChild = events.filter(({ parentToolCallId }) => parentToolCallId === "toolu_parent")
+        expect(ofChild.map(({ type }) => type)).toEqual(["tool.started", "tool.completed", "message.completed"])
+        expect(said(ofChild)).toEqual(["helped"])
+        expect(ofType(events, "run.started").map(({ origin }) => origin)).toEqual(
+          background ? ["input", "background"] : ["input"],
+        )
       }),
     )
 
-    it.effect("a redirect ends the run and its command, and goes first; a waiting steer is not lost", () =>
-      Effect.gen(function* () {
-        const { id, sessions, send, reached, marks, log } = yield* gatedSession()
-        yield* send(script([atGate]))
-        const pid = yield* reached
-        const steer = yield* send("MARK_steer", "steer")
-        yield* send("MARK_redirect", "redirect")
-        yield* sessions.result(id, steer)
-        yield* gone(pid)
-        expect(endings(yield* log)).toEqual(["cancelled", "completed", "completed"])
-        expect(yield* marks).toEqual(["", "redirect", "redirect steer"])
-      }),
-    )
+  it.effect("an outputSchema does not use up its tries while a sub-agent is still at work", () =>
+    Effect.gen(function* () {
+      const { id, sessions, reached, open, log } = yield* gatedSession()
+      const text = script([subAgent(true), { text: "Waiting." }, { text: "Reported." }])
+      const { inputId } = yield* sessions.submit(id, { text, outputSchema: { type: "integer" } })
+      yield* reached
+      yield* waitFor(id, "run.completed")
+      yield* open
+      expect(yield* sessions.result(id, inputId)).toMatchObject({ status: "completed", output: 7 })
+      expect(said(yield* log).slice(0, 2)).toEqual(["Waiting.", "helped"])
+    }),
+  )
 
-    for (const background of [false, true])
-      it.effect(`the events of a sub-agent in the ${background ? "back" : "fore"}ground carry their parent`, () =>
-        Effect.gen(function* () {
-          const { id, sessions, send, reached, open, log } = yield* gatedSession()
-          const inputId = yield* send(script([subAgent(background), { text: "own" }, { text: "own" }]))
-          yield* reached
-          if (background) yield* waitFor(id, "run.completed")
-          yield* open
-          expect(yield* sessions.result(id, inputId)).toMatchObject({ status: "completed", text: "own" })
-          const events = yield* log
-          const ofChild = events.filter(({ parentToolCallId }) => parentToolCallId === "toolu_parent")
-          expect(ofChild.map(({ type }) => type)).toEqual(["tool.started", "tool.completed", "message.completed"])
-          expect(said(ofChild)).toEqual(["helped"])
-          expect(ofType(events, "run.started").map(({ origin }) => origin)).toEqual(
-            background ? ["input", "background"] : ["input"],
-          )
-        }),
-      )
+  it.effect("a background task can be stopped", () =>
+    Effect.gen(function* () {
+      const { id, sessions, reached, log } = yield* gatedSession()
+      yield* turn(id, script([inBackground]))
+      const pid = yield* reached
+      const { taskId } = yield* waitFor(id, "task.updated")
+      assert.strictEqual((yield* Effect.flip(sessions.stopTask(id, "unknown")))._tag, "NotFound")
+      yield* sessions.stopTask(id, taskId)
+      yield* waitFor(id, "task.updated", ({ status }) => status !== "running")
+      yield* gone(pid)
+      expect(said(yield* turn(id, "Next"))).toEqual(["Noted"])
+      expect(ofType(yield* log, "task.updated").map(({ status }) => status)).toEqual(["running", "stopped"])
+    }),
+  )
 
-    it.effect("a background task can be stopped", () =>
-      Effect.gen(function* () {
-        const { id, sessions, reached, log } = yield* gatedSession()
-        yield* turn(id, script([inBackground]))
-        const pid = yield* reached
-        const { taskId } = yield* waitFor(id, "task.updated")
-        assert.strictEqual((yield* Effect.flip(sessions.stopTask(id, "unknown")))._tag, "NotFound")
-        yield* sessions.stopTask(id, taskId)
-        yield* waitFor(id, "task.updated", ({ status }) => status !== "running")
-        yield* gone(pid)
-        expect(said(yield* turn(id, "Next"))).toEqual(["Noted"])
-        expect(ofType(yield* log, "task.updated").map(({ status }) => status)).toEqual(["running", "stopped"])
-      }),
-    )
+  it.effect("removing a busy session ends its turn, its task and its approval, and runs nothing more", () =>
+    Effect.gen(function* () {
+      const { id, cwd, sessions, send, reached, marks } = yield* gatedSession()
+      yield* turn(id, script([inBackground]))
+      const task = yield* reached
+      yield* sessions.update(id, { mode: "ask" })
+      yield* send(script([{ tool: "Bash", input: { command: "touch made" } }]))
+      const { approvalId } = yield* waitFor(id, "approval.requested")
+      yield* send("MARK_steer", "steer")
+      yield* send("MARK_queued")
+      const agents = yield* agentsOf(yield* logOf(id))
+      assert.lengthOf(agents, 1)
 
-    it.effect("removing a busy session ends its turn, its task and its approval, and runs nothing more", () =>
-      Effect.gen(function* () {
-        const { id, cwd, sessions, send, reached, marks } = yield* gatedSession()
-        yield* turn(id, script([inBackground]))
-        const task = yield* reached
-        yield* sessions.update(id, { mode: "ask" })
-        yield* send(script([{ tool: "Bash", input: { command: "touch made" } }]))
-        const { approvalId } = yield* waitFor(id, "approval.requested")
-        yield* send("MARK_steer", "steer")
-        yield* send("MARK_queued")
-        const agents = yield* agentsOf(yield* logOf(id))
-        assert.lengthOf(agents, 1)
-
-        yield* sessions.remove(id)
-        expect([task, ...agents.map(({ pid }) => pid)].filter(isAlive)).toEqual([])
-        const late = [sessions.answer(approvalId, { decision: "allow" }), send("Late"), sessions.get(id)]
-        for (const request of late) assert.strictEqual((yield* Effect.flip(Effect.asVoid(request)))._tag, "NotFound")
-        assert.isFalse(existsSync(join(cwd, "made")))
-        expect(yield* marks).toEqual(["", "", ""])
-      }),
-    )
-  },
-)
+      yield* sessions.remove(id)
+      expect([task, ...agents.map(({ pid }) => pid)].filter(isAlive)).toEqual([])
+      const late = [sessions.answer(approvalId, { decision: "allow" }), send("Late"), sessions.get(id)]
+      for (const request of late) assert.strictEqual((yield* Effect.flip(Effect.asVoid(request)))._tag, "NotFound")
+      assert.isFalse(existsSync(join(cwd, "made")))
+      expect(yield* marks).toEqual(["", "", ""])
+    }),
+  )
+})
 
 layer(testEyrie({ idleTimeout: "50 millis" }), { excludeTestServices: true })("a background task", (it) => {
   it.effect("outlives its turn, keeps its process from being parked, and starts a run when it ends", () =>
