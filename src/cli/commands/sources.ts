@@ -94,20 +94,15 @@ const ls = action("ls", "List sources, without their secrets", { json }, ({ json
   ),
 )
 
-const test = action(
-  "test",
-  "Connect to a source, and list its tools",
-  { name, json },
-  Effect.fnUntraced(function* ({ name, json }) {
-    const source = yield* call(({ sources }) => sources.test(name))
-    if (json) yield* printJson(source)
-    if (source.state !== "ready") return yield* failed(source.error ?? `${name} is not ready.`)
-    if (!json)
-      yield* stdout.line(
-        [`${green("✓")} ${name} has ${count(source.tools.length, "tool")}`, ...source.tools].join("\n  "),
-      )
-  }),
-)
+const tryOut = Effect.fnUntraced(function* ({ name, json }: { readonly name: string; readonly json: boolean }) {
+  const source = yield* call(({ sources }) => sources.test(name))
+  if (json) yield* printJson(source)
+  if (source.state !== "ready") return yield* failed(source.error ?? `${name} is not ready.`)
+  const summary = `${green("✓")} ${name} has ${count(source.tools.length, "tool")}`
+  if (!json) yield* stdout.line([summary, ...source.tools].join("\n  "))
+})
+
+const test = action("test", "Connect to a source, and list its tools", { name, json }, tryOut)
 
 const signIn = Effect.fnUntraced(function* ({ name, signedInAt, error }: Source) {
   const { url } = yield* call(({ sources }) => sources.startSignIn(name))
@@ -138,7 +133,7 @@ const login = action(
       const secret = yield* readSecret(only, secretEnv)
       yield* call(({ sources }) => sources.setCredential(name, { [only]: secret }))
     }
-    yield* done(`Signed in to ${name}.`)
+    yield* tryOut({ name, json: false })
   }),
 )
 

@@ -1,14 +1,54 @@
-/** The commands that store credentials and sources, and those that show what a session changed. */
-import { readFileSync, writeFileSync } from "node:fs"
+/** Commands that are used less, or take longer to try. */
+import { readdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import { expect, layer } from "@effect/vitest"
+import { expect, it, layer } from "@effect/vitest"
 import { Effect } from "effect"
-import { script } from "../../../src/testing/index.ts"
-import { projectRoot, Sandbox } from "../../support/sandbox.ts"
-import { run, runEyrie } from "../../support/spawn.ts"
-import { ask, eventsIn, jsonOf, SharedDaemon } from "./support.ts"
+import { script } from "../../src/testing/index.ts"
+import { guardedServer } from "../sources/support/web.ts"
+import { projectRoot, Sandbox } from "../support/sandbox.ts"
+import { eyrieBin, run, runEyrie, startEyrie } from "../support/spawn.ts"
+import { eventually } from "../support/wait.ts"
+import { ask, eventsIn, jsonOf, SharedDaemon } from "../e2e/cli/support.ts"
 
 const everything = join(projectRoot, "node_modules", ".bin", "mcp-server-everything")
+
+it.live("with no daemon, sources login waits for the browser, and answers it", () =>
+  Effect.gen(function* () {
+    const server = yield* guardedServer()
+    yield* runEyrie(["sources", "add", "guarded", server.url, "--auth", "oauth"])
+    const login = yield* startEyrie(["sources", "login", "guarded"])
+    const [page] = yield* login.printed(/^http\S+(?=\n)/)
+    expect(yield* Effect.promise(async () => (await fetch(page)).text())).toContain("Signed in to guarded")
+    expect(yield* login.finished).toMatchObject({ code: 0 })
+    expect(yield* jsonOf("sources", "test", "guarded")).toMatchObject({ state: "ready" })
+  }).pipe(Effect.scoped, Effect.provide(Sandbox.layer())),
+)
+
+it.live("serve --demo holds a turn for other commands, and cleans up", () =>
+  Effect.gen(function* () {
+    const { env } = yield* Sandbox
+    const daemon = yield* startEyrie(["serve", "--demo", "--port", "0"])
+    const flags = yield* eventually(() => {
+      expect(daemon.output.stderr).toMatch(/Try: .*\n/)
+      return /Try: eyrie chat (.*)/.exec(daemon.output.stderr)?.[1]?.split(" ") ?? []
+    })
+    expect(yield* runEyrie(["run", ...flags, "hello"])).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining("slugify"),
+    })
+    expect(yield* daemon.stop("SIGINT")).toMatchObject({ code: 0 })
+    expect(readdirSync(env.TMPDIR ?? "")).toEqual([])
+  }).pipe(Effect.scoped, Effect.provide(Sandbox.layer())),
+)
+
+it.live("bash completes a command and a flag's choices", () =>
+  Effect.gen(function* () {
+    const complete = `source <("$0" --completions bash); COMP_WORDS=(eyrie "$@"); COMP_CWORD=$#
+      COMP_LINE="\${COMP_WORDS[*]}"; COMP_POINT=\${#COMP_LINE}; _eyrie eyrie "\${!#}"; echo "\${COMPREPLY[@]}"`
+    expect((yield* run("bash", ["-c", complete, eyrieBin, "sessions", "ta"])).stdout).toBe("tail\n")
+    expect((yield* run("bash", ["-c", complete, eyrieBin, "run", "--mode", "s"])).stdout).toBe("safe\n")
+  }).pipe(Effect.provide(Sandbox.layer())),
+)
 
 layer(SharedDaemon.layer(), { excludeTestServices: true })((it) => {
   it.effect("a connection takes its key from stdin, is tested with it, and never shows it", () =>
