@@ -11,12 +11,14 @@ import { Prompts } from "./prompt/prompts.ts"
 import { Skills } from "./prompt/skills.ts"
 import { Providers } from "./providers/registry.ts"
 import { Reaper } from "./runner/reaper.ts"
+import { Slots } from "./runner/slots.ts"
+import { Spares } from "./runner/spares.ts"
 import { Actors } from "./sessions/actors.ts"
 import { Completions } from "./sessions/completions.ts"
 import { Recovery, SessionsLayer } from "./sessions/layer.ts"
 import { Peers } from "./sessions/peers.ts"
-import { Slots } from "./sessions/slots.ts"
 import { Titles } from "./sessions/titles.ts"
+import { Warmth } from "./sessions/warmth.ts"
 import { settingsLayer, type SettingsOptions } from "./settings.ts"
 import { Pool } from "./sources/pool.ts"
 import { Sources } from "./sources/sources.ts"
@@ -44,13 +46,14 @@ const Store = Layer.mergeAll(Log.layer, Feed.layer, Records.layer).pipe(
 const Features = Layer.mergeAll(Prompts.layer, Toolbox.layer).pipe(
   Layer.provideMerge(Layer.mergeAll(Pool.layer, Sources.layer, Skills.layer)),
   Layer.provideMerge(Layer.mergeAll(Policy.layer, Providers.layer, Connections.layer, Changes.layer, Worktrees.layer)),
-  Layer.provideMerge(Layer.mergeAll(Grants.layer, Reaper.layer)),
+  Layer.provideMerge(Spares.layer),
+  Layer.provideMerge(Layer.mergeAll(Grants.layer, Reaper.layer, Slots.layer)),
 )
 
 const Services = SessionsLayer.pipe(
-  Layer.provideMerge(Titles.layer),
+  Layer.provideMerge(Layer.mergeAll(Titles.layer, Warmth.layer)),
   Layer.provideMerge(Actors.layer),
-  Layer.provideMerge(Layer.mergeAll(Slots.layer, Peers.layer, Completions.layer)),
+  Layer.provideMerge(Layer.mergeAll(Peers.layer, Completions.layer)),
   Layer.provideMerge(Features),
   Layer.provideMerge(Store),
 )

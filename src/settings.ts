@@ -13,6 +13,7 @@ export interface SettingsOptions {
   readonly config?: ConfigFile | undefined
   readonly limits?: Partial<Limits> | undefined
   readonly maxProcesses?: number | undefined
+  /** Default: none, as a program that runs one session would gain nothing. `eyrie serve` keeps one. */
   readonly spares?: number | undefined
   readonly idleTimeout?: Duration.Input | undefined
   readonly stallTimeout?: Duration.Input | undefined
@@ -39,7 +40,7 @@ const seconds = (name: string, fallback: number) =>
 
 const variables = Config.all({
   maxProcesses: count("EYRIE_MAX_PROCESSES", Math.max(2, Math.floor(totalmem() / BYTES_PER_AGENT))),
-  spares: count("EYRIE_SPARES", 1, 0),
+  spares: count("EYRIE_SPARES", 0, 0),
   idleTimeout: seconds("EYRIE_IDLE_TIMEOUT", 600),
   stallTimeout: seconds("EYRIE_STALL_TIMEOUT", 900),
   limits: Config.all({

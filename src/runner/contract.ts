@@ -197,5 +197,7 @@ export interface AgentProvider {
   readonly describeTool: (name: string, input: unknown) => ToolCall
   /** A conversation of its own that holds the parent's up to the anchor, and nothing after. */
   readonly fork?: (request: NativeFork) => Effect.Effect<ResumeHandle, AgentError>
+  /** Has spares kept ready for sessions like this one. */
+  readonly keepSpares?: (config: RunnerConfig) => Effect.Effect<void, AgentError>
   readonly createRunner: (options: RunnerOptions) => Effect.Effect<AgentRunner, never, Scope.Scope>
 }

@@ -10,9 +10,11 @@ import { decodeLines } from "./lines.ts"
 import type { Mailbox } from "./mailbox.ts"
 import { type ProcessServices, startProcess } from "./process.ts"
 import type { Command, HostRequest, Launch, Output, Signal, Step } from "./protocol.ts"
+import { Spares } from "./spares.ts"
 
 export interface LinkOptions<State, Line> {
   readonly launch: Effect.Effect<Launch<State, Line>, AgentError, Scope.Scope>
+  readonly maySpare: boolean
   readonly host: AgentHost
   readonly mailbox: Mailbox
   /** Whether the agent should be talking: a turn is under way, and no tool or person is being waited for. */
@@ -26,7 +28,7 @@ export interface Link {
   /** For the actor. A command that comes before the process is up waits for it. */
   readonly send: (command: Command) => Effect.Effect<void>
   /** Runs the process until it ends or this is interrupted. Either way it is released, and then `ended` is called. */
-  readonly run: Effect.Effect<void, never, ProcessServices | Settings>
+  readonly run: Effect.Effect<void, never, ProcessServices | Settings | Spares>
 }
 
 const SILENCE_WORTH_A_NOTICE = Duration.minutes(1)
@@ -73,6 +75,16 @@ const failureOf = (exit: Exit.Exit<Failure, AgentError>): Failure =>
         onNone: () => ({ kind: "runtime", code: "internal_error", message: String(Cause.squash(exit.cause)) }),
       })
 
+const start = Effect.fnUntraced(function* <State, Line>(
+  { commandLine, protocol, spare }: Launch<State, Line>,
+  maySpare: boolean,
+) {
+  const claimed = spare && maySpare ? yield* (yield* Spares).take(spare.plan) : undefined
+  return spare && claimed
+    ? { child: claimed, protocol: spare.protocol }
+    : { child: yield* startProcess(commandLine), protocol }
+})
+
 export const makeLink = <State, Line>(options: LinkOptions<State, Line>): Link => {
   const { host, mailbox } = options
   const early: Array<Command> = []
@@ -81,8 +93,7 @@ export const makeLink = <State, Line>(options: LinkOptions<State, Line>): Link =
 
   const converse = Effect.gen(function* () {
     const { limits, stallTimeout } = yield* Settings
-    const { commandLine, protocol } = yield* options.launch
-    const child = yield* startProcess(commandLine)
+    const { child, protocol } = yield* start(yield* options.launch, options.maySpare)
     const requests = yield* FiberMap.make<string>()
     const clock = yield* Clock.Clock
     let state = protocol.initial

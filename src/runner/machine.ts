@@ -2,7 +2,7 @@
 import type { Failure } from "../domain/errors.ts"
 import type { AgentEvent, Outcome, Turn } from "./contract.ts"
 import { close, emptyLedger } from "./ledger.ts"
-import type { Signal } from "./protocol.ts"
+import { type Signal, SPARE_REFUSED } from "./protocol.ts"
 import { beginRun, endRun, hear } from "./run.ts"
 import {
   Action,
@@ -25,9 +25,9 @@ const emit = (events: ReadonlyArray<AgentEvent>): ReadonlyArray<Action> =>
 const settle = (state: RunnerState): ReadonlyArray<Action> =>
   state._tag === "Interrupting" ? [Action.Settle({ ended: state.ended })] : []
 
-const spawn = (conversation: Conversation, id: number): readonly [Process, Action] => [
+const spawn = (conversation: Conversation, id: number, maySpare = true): readonly [Process, Action] => [
   { id, conversation, ledger: emptyLedger, suspect: undefined, doom: undefined },
-  Action.Spawn({ process: id, handle: conversation.handle }),
+  Action.Spawn({ process: id, handle: conversation.handle, maySpare }),
 ]
 
 const unstarted = ({ process }: Live): RunnerState =>
@@ -52,18 +52,23 @@ const startTurn = (state: RunnerState, turn: Turn): Transition => {
   const { inputIds, origin } = turn
   const send = Action.Send({ command: { type: "turn", turn } })
   if (state._tag === "Idle") {
-    const [running, events] = beginRun(state.process, { inputIds, origin, unheard: turn })
+    const [running, events] = beginRun(state.process, { inputIds, origin, unheard: { turn, reused: true } })
     return [running, [...emit(events), send]]
   }
   if (state._tag !== "Unstarted") return [state, []]
   const [process, start] = spawn(state.conversation, state.lastProcess + 1)
-  const [running, events] = beginRun(process, { inputIds, origin, unheard: undefined })
+  const [running, events] = beginRun(process, { inputIds, origin, unheard: { turn, reused: false } })
   return [running, [start, ...emit(events), send]]
 }
 
+/** The handshake, and what trails the last turn's result, say nothing of this turn. */
+const showsTurnWasRead = (signal: Signal): boolean =>
+  signal.type === "fatal"
+    ? signal.error.code !== SPARE_REFUSED
+    : signal.type !== "agent.quiet" && signal.type !== "agent.ready"
+
 const output = (before: Live, signals: ReadonlyArray<Signal>): Transition => {
-  // What trails the last turn's result says nothing of this one.
-  const heard = signals.some((signal) => signal.type !== "agent.quiet")
+  const heard = signals.some(showsTurnWasRead)
   let state =
     heard && before._tag !== "Idle" && before.run.unheard
       ? { ...before, run: { ...before.run, unheard: undefined } }
@@ -86,12 +91,12 @@ const output = (before: Live, signals: ReadonlyArray<Signal>): Transition => {
 
 const ended = (state: Live, exit: Failure, stderrTail: string): Transition => {
   const { conversation, id, doom, suspect } = state.process
-  if (state._tag === "Running" && state.run.unheard) {
-    const [process, start] = spawn(conversation, id + 1)
+  if (state._tag === "Running" && state.run.unheard && (state.run.unheard.reused || doom?.code === SPARE_REFUSED)) {
+    const [process, start] = spawn(conversation, id + 1, false)
     const [, ofTasks] = close(state.process.ledger, () => true)
     return [
       RunnerState.Running({ process, run: { ...state.run, unheard: undefined } }),
-      [start, ...emit(ofTasks), Action.Send({ command: { type: "turn", turn: state.run.unheard } })],
+      [start, ...emit(ofTasks), Action.Send({ command: { type: "turn", turn: state.run.unheard.turn } })],
     ]
   }
   const error = { ...(doom ?? suspect ?? exit), ...(stderrTail !== "" && { stderrTail }) }

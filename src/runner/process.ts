@@ -18,6 +18,7 @@ export interface AgentProcess {
   readonly write: (line: unknown) => void
   /** Ends when the process is of no more use, even if something that it started holds the pipe open. */
   readonly stdout: Stream.Stream<Uint8Array>
+  readonly exited: Effect.Effect<void>
   /** Once stdout has ended: how the process went, or `undefined` if it only closed its pipes. */
   readonly exit: Effect.Effect<ChildProcessSpawner.ExitStatus | undefined>
   /** The same, as the failure of a run. */
@@ -112,6 +113,7 @@ export const startProcess: (
         Stream.ignore,
         Stream.interruptWhen(Effect.andThen(useless, Effect.sleep(SETTLING_TIME))),
       ),
+      exited: Effect.asVoid(exit),
       exit: lastWord,
       ending: Effect.map(lastWord, describeExit),
       stderrTail: () => tailText(tail),

@@ -85,7 +85,19 @@ export interface CommandLine {
   readonly secret?: Redacted.Redacted<string>
 }
 
+/** How to start a process that any folder can claim later. */
+export interface SparePlan {
+  readonly commandLine: Omit<CommandLine, "cwd">
+  /** Written at once, so that the handshake is done before the process is needed. */
+  readonly greeting: ReadonlyArray<unknown>
+}
+
+/** The code of the `fatal` by which a spare turns its session down. The turn then starts a process of its own. */
+export const SPARE_REFUSED = "spare_refused"
+
 export interface Launch<State, Line> {
+  /** Where a spare can serve: its kind, and the protocol that claims it. */
+  readonly spare?: { readonly plan: SparePlan; readonly protocol: Protocol<State, Line> }
   readonly commandLine: CommandLine
   readonly protocol: Protocol<State, Line>
 }

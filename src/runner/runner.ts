@@ -9,11 +9,12 @@ import { type Link, makeLink } from "./link.ts"
 import { transition } from "./machine.ts"
 import type { ProcessServices } from "./process.ts"
 import type { Command, Driver } from "./protocol.ts"
+import type { Spares } from "./spares.ts"
 import { type Action, conversationOf, isLive, Message, RunnerState } from "./state.ts"
 
 const INTERRUPT_TIMEOUT = "2 seconds"
 
-export type RunnerServices = ProcessServices | Settings
+export type RunnerServices = ProcessServices | Settings | Spares
 
 const stateNames: Record<RunnerState["_tag"], SessionState> = {
   Unstarted: "unstarted",
@@ -42,9 +43,10 @@ export const makeRunner = Effect.fnUntraced(function* <State, Line>(
   const isWanted = (process: number) => isLive(state) && state.process.id === process && !state.process.doom
   const lastExit = Effect.suspend(() => (newest ? Effect.asVoid(Fiber.await(newest.fiber)) : Effect.void))
 
-  const spawn = ({ process, handle }: Extract<Action, { _tag: "Spawn" }>): void => {
+  const spawn = ({ process, handle, maySpare }: Extract<Action, { _tag: "Spawn" }>): void => {
     const link = makeLink({
       launch: driver.launch(config, handle),
+      maySpare,
       host,
       mailbox,
       expectsOutput: () => state._tag === "Running" && isWanted(process) && !hasOpenCall(state.process.ledger),

@@ -35,8 +35,8 @@ export interface Run {
   readonly origin: RunOrigin
   /** Events that wait for the provider's session id; `undefined` once `run.started` is out. */
   readonly held: ReadonlyArray<AgentEvent> | undefined
-  /** A turn sent to a reused process that has not stirred since. That process may have died just before. */
-  readonly unheard: Turn | undefined
+  /** The turn, until the process stirs. A reused process may have died just before, and a spare may turn it down. */
+  readonly unheard: { readonly turn: Turn; readonly reused: boolean } | undefined
 }
 
 export type RunnerState = Data.TaggedEnum<{
@@ -64,7 +64,7 @@ export type Message = Data.TaggedEnum<{
 export const Message = Data.taggedEnum<Message>()
 
 export type Action = Data.TaggedEnum<{
-  Spawn: { readonly process: number; readonly handle: ResumeHandle | undefined }
+  Spawn: { readonly process: number; readonly handle: ResumeHandle | undefined; readonly maySpare: boolean }
   Send: { readonly command: Command }
   /** Closes the process's scope. `Ended` follows. */
   Release: {}

@@ -20,9 +20,10 @@ import { Peers } from "./peers.ts"
 import { makeReading } from "./reading.ts"
 import { type CreateOptions, Sessions } from "./sessions.ts"
 import { Titles } from "./titles.ts"
+import { Warmth } from "./warmth.ts"
 import { Work } from "./work.ts"
 
-type Services = ForkServices | Actors | Feed | Prompts | Peers | Titles
+type Services = ForkServices | Actors | Feed | Prompts | Peers | Titles | Warmth
 
 /** An embedding program need not be typed, so the service checks what HTTP would. */
 const checked = <A>(schema: Schema.Decoder<A>) => {
@@ -41,10 +42,13 @@ const make = Effect.gen(function* () {
   const blobs = yield* Blobs
   const worktrees = yield* Worktrees
   const titles = yield* Titles
+  const warmth = yield* Warmth
   const reading = yield* makeReading
 
   const ensure = (request: CreateSession, options?: CreateOptions) =>
-    Effect.flatMap(checked(CreateSession)(request), (valid) => withServices(createSession(valid, options)))
+    Effect.flatMap(checked(CreateSession)(request), (valid) => withServices(createSession(valid, options))).pipe(
+      Effect.tap(({ session, created }) => (created ? warmth.welcome(session.id, session.lastSeq) : Effect.void)),
+    )
 
   /** An agent would take an unknown command for text. */
   const checkCommand = Effect.fnUntraced(function* (id: string, command: string) {

@@ -9,6 +9,8 @@ import { makeMailbox } from "../../src/runner/mailbox.ts"
 import type { Driver, Output } from "../../src/runner/protocol.ts"
 import { Reaper } from "../../src/runner/reaper.ts"
 import { makeRunner } from "../../src/runner/runner.ts"
+import { Slots } from "../../src/runner/slots.ts"
+import { Spares } from "../../src/runner/spares.ts"
 import { settingsLayer } from "../../src/settings.ts"
 import { isAlive } from "../support/processes.ts"
 
@@ -91,7 +93,9 @@ const whileTimePasses = <A>(work: Effect.Effect<A>) =>
     Effect.forever(Effect.andThen(TestClock.adjust("50 millis"), TestClock.withLive(Effect.sleep("2 millis")))),
   )
 
-const services = Layer.mergeAll(Reaper.layer, settingsLayer({ env: {}, config: {}, stallTimeout: "1 hour" })).pipe(
+const services = Spares.layer.pipe(
+  Layer.provideMerge(Layer.mergeAll(Reaper.layer, Slots.layer)),
+  Layer.provideMerge(settingsLayer({ env: {}, config: {}, stallTimeout: "1 hour" })),
   Layer.provideMerge(NodeServices.layer),
 )
 

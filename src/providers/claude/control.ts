@@ -4,9 +4,16 @@ import type { Output } from "../../runner/protocol.ts"
 
 const write = (line: object): Output => ({ type: "write", line })
 
-/** Only the answers to `initialize` and `interrupt` are read, so a request's id can be its kind. */
-export const request = (id: "initialize" | "interrupt" | "other", body: object): Output =>
-  write({ type: "control_request", request_id: id, request: body })
+/** Only a few answers are read, so a request's id can be its kind. */
+type RequestId = "initialize" | "claim" | "interrupt" | "other"
+
+export const requestLine = (id: RequestId, body: object): object => ({
+  type: "control_request",
+  request_id: id,
+  request: body,
+})
+
+export const request = (id: RequestId, body: object): Output => write(requestLine(id, body))
 
 export const respond = (requestId: string, response: object): Output =>
   write({ type: "control_response", response: { subtype: "success", request_id: requestId, response } })

@@ -2,13 +2,14 @@
 import { Equal } from "effect"
 import { notice } from "../../domain/events.ts"
 import type { Activity, PendingCall, RunnerConfig, Tuning } from "../../runner/contract.ts"
-import type { Command, Output, Protocol, Step } from "../../runner/protocol.ts"
+import { type Command, type Output, type Protocol, SPARE_REFUSED, type Step } from "../../runner/protocol.ts"
 import { refuse, request, userMessage } from "./control.ts"
 import { explainExit } from "./failures.ts"
 import type { ClaudeHandle } from "./handle.ts"
+import { initialize } from "./handshake.ts"
 import { type Calls, mcpMessage, mcpResult, setServers, toolList, toolsChanged } from "./host-tools.ts"
 import { offerOf } from "./offer.ts"
-import { answered, callEnded, emptyGate, type Gate, HOOKS, requested, withdrawn } from "./permissions.ts"
+import { answered, callEnded, emptyGate, type Gate, requested, withdrawn } from "./permissions.ts"
 import { taskOf } from "./tasks.ts"
 import { describeTool } from "./tools.ts"
 import { type Memory, startMemory, translate } from "./translate.ts"
@@ -61,6 +62,8 @@ const controlResponse = (
 ): Step<State> => {
   if (id === "interrupt" && Array.isArray(response?.cancelled))
     return into(state, "turns", cancelled(state.turns, response.cancelled))
+  if (id === "claim" && error)
+    return [state, [{ type: "fatal", error: { kind: "runtime", code: SPARE_REFUSED, message: error } }]]
   if (id !== "initialize") return [state, error ? [notice("warning", "agent_refused", error)] : []]
   if (error || response?.hooks_applied === false) {
     const message = `Claude Code did not accept Eyrie's tool policy hook. ${error ?? "Check its managed settings."}`
@@ -112,22 +115,10 @@ const receive = (state: State, line: Line): Step<State> => {
   return [next, [{ type: "turn.began", inputIds: [] }, ...outputs]]
 }
 
-const initialize = ({ systemPrompt, tuning }: RunnerConfig): Output =>
-  request("initialize", {
-    subtype: "initialize",
-    hooks: HOOKS,
-    sdkMcpServers: tuning.toolServers,
-    // Lets sub-agents in the background outlive an interrupt, as shell tasks do.
-    perTaskStopAffordance: true,
-    ...(systemPrompt.replace
-      ? { systemPrompt: [systemPrompt.text] }
-      : systemPrompt.text && { appendSystemPrompt: systemPrompt.text }),
-  })
-
-const send = (config: RunnerConfig, state: State, command: Command): Step<State> => {
+const send = (opening: Output, state: State, command: Command): Step<State> => {
   switch (command.type) {
     case "open":
-      return [state, [initialize(config)]]
+      return [state, [opening]]
     case "turn":
       return into(state, "turns", [
         begin(state.turns, [command.turn.id]),
@@ -161,7 +152,11 @@ const send = (config: RunnerConfig, state: State, command: Command): Step<State>
   }
 }
 
-export const claudeProtocol = (config: RunnerConfig, resume: ClaudeHandle | undefined): Protocol<State, Line> => ({
+export const claudeProtocol = (
+  config: RunnerConfig,
+  resume: ClaudeHandle | undefined,
+  opening: Output = initialize(config),
+): Protocol<State, Line> => ({
   wire: Line,
   initial: {
     memory: startMemory(resume?.totalCostUsd, resume?.plan),
@@ -171,6 +166,6 @@ export const claudeProtocol = (config: RunnerConfig, resume: ClaudeHandle | unde
     tuning: config.tuning,
   },
   receive,
-  send: (state, command) => send(config, state, command),
+  send: (state, command) => send(opening, state, command),
   explainExit,
 })

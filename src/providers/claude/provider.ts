@@ -6,14 +6,16 @@ import { Effect, Result } from "effect"
 import { captureServices } from "../../domain/capture.ts"
 import type { Capabilities } from "../../domain/provider.ts"
 import { Settings } from "../../domain/settings.ts"
-import type { AgentProvider } from "../../runner/contract.ts"
-import type { Driver } from "../../runner/protocol.ts"
+import type { AgentProvider, RunnerConfig } from "../../runner/contract.ts"
+import type { Driver, SparePlan } from "../../runner/protocol.ts"
 import { makeRunner, type RunnerServices } from "../../runner/runner.ts"
+import { Spares } from "../../runner/spares.ts"
 import { findExecutable, installationOf, type Program } from "../executable.ts"
 import { claudeArgs, PROTOCOL_ENV } from "./args.ts"
 import { claudeEnvironment, hasCredential } from "./environment.ts"
 import { failure } from "./failures.ts"
 import { readHandle } from "./handle.ts"
+import { canUseSpare, claim, SPARE_GREETING } from "./handshake.ts"
 import { claudeProtocol, type State } from "./protocol.ts"
 import { describeTool } from "./tools.ts"
 import { retune } from "./tuning.ts"
@@ -56,26 +58,35 @@ const program: Program = {
   hint: "Install it with `npm install -g @anthropic-ai/claude-code`, or set EYRIE_CLAUDE_BIN.",
 }
 
+const sparePlan = (commandLine: SparePlan["commandLine"]): SparePlan => ({
+  commandLine: { ...commandLine, args: [...commandLine.args, "--await-claim"] },
+  greeting: SPARE_GREETING,
+})
+
 export const claudeProvider: Effect.Effect<AgentProvider, never, RunnerServices> = Effect.gen(function* () {
   const withServices = yield* captureServices<RunnerServices>()
   const settings = yield* Settings
 
+  const spares = yield* Spares
+
+  const commandLineOf = Effect.fnUntraced(function* (config: RunnerConfig) {
+    const { env, ...secret } = claudeEnvironment(settings.env, config)
+    const args = yield* claudeArgs(config)
+    return { executable: yield* findExecutable(program), args, env: { ...env, ...PROTOCOL_ENV }, ...secret }
+  }, withServices)
+
   const driver: Driver<State, Line> = {
     launch: Effect.fnUntraced(function* (config, resume) {
       const handle = readHandle(resume)
-      const { env, ...secret } = claudeEnvironment(settings.env, config)
-      const conversation = handle ? ["--resume", handle.sessionId] : ["--session-id", randomUUID()]
+      const commandLine = yield* commandLineOf(config)
+      const args = [...commandLine.args, ...(handle ? ["--resume", handle.sessionId] : ["--session-id", randomUUID()])]
+      const cold = { commandLine: { ...commandLine, args, cwd: config.cwd }, protocol: claudeProtocol(config, handle) }
+      if (handle || !canUseSpare(config)) return cold
       return {
-        commandLine: {
-          executable: yield* findExecutable(program),
-          args: [...(yield* claudeArgs(config)), ...conversation],
-          cwd: config.cwd,
-          env: { ...env, ...PROTOCOL_ENV },
-          ...secret,
-        },
-        protocol: claudeProtocol(config, handle),
+        ...cold,
+        spare: { plan: sparePlan(commandLine), protocol: claudeProtocol(config, handle, claim(config)) },
       }
-    }, withServices),
+    }),
     sessionIdOf: (handle) => readHandle(handle)?.sessionId,
     canRetune: (from, to) => retune(from, to) !== undefined,
   }
@@ -94,6 +105,8 @@ export const claudeProvider: Effect.Effect<AgentProvider, never, RunnerServices>
       return missing.map(({ code, message }) => ({ code, message }))
     }, withServices),
     describeTool,
+    keepSpares: (config) =>
+      Effect.flatMap(commandLineOf(config), (commandLine) => spares.stock(sparePlan(commandLine))),
     createRunner: (options) => withServices(makeRunner(driver, options)),
   }
 })

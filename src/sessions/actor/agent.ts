@@ -9,7 +9,7 @@ import { Providers } from "../../providers/registry.ts"
 import type { AgentProvider, AgentRunner, RunnerConfig, RunnerOptions } from "../../runner/contract.ts"
 import type { GitServices } from "../../workspace/git.ts"
 import { type ConfigServices, runnerConfig } from "../runner-config.ts"
-import { type Slot, Slots } from "../slots.ts"
+import { type Slot, Slots } from "../../runner/slots.ts"
 import type { Journal } from "./journal.ts"
 
 export type AgentServices = ConfigServices | GitServices | Prompts | Providers | Slots

@@ -1,7 +1,7 @@
 import { NodeServices } from "@effect/platform-node"
 import { assert, it } from "@effect/vitest"
 import { Effect, Fiber, Layer } from "effect"
-import { type Slot, Slots } from "../../src/sessions/slots.ts"
+import { type Slot, Slots } from "../../src/runner/slots.ts"
 import { settingsLayer } from "../../src/settings.ts"
 
 const twoSlots = Slots.layer.pipe(

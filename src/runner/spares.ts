@@ -1,0 +1,109 @@
+/**
+ * Agent processes started ahead of need, in an empty folder. A session gets one only if it would have started the very
+ * same command line, with the same environment and secret, so a spare carries nothing from one session into another.
+ */
+import { Context, Deferred, Effect, Equal, Exit, FiberSet, FileSystem, Layer, Scope, Semaphore } from "effect"
+import { captureServices } from "../domain/capture.ts"
+import { Settings } from "../domain/settings.ts"
+import { type AgentProcess, type ProcessServices, startProcess } from "./process.ts"
+import type { SparePlan } from "./protocol.ts"
+import { type Slot, Slots } from "./slots.ts"
+
+/** Lets the turn that took the last spare have the processor first. */
+const RESTOCK_DELAY = "250 millis"
+/** A spare has read the user's configuration, which may change. */
+const SHELF_LIFE = "5 minutes"
+
+interface Spare {
+  readonly plan: SparePlan
+  readonly process: AgentProcess
+  readonly scope: Scope.Closeable
+  readonly leaves: Deferred.Deferred<"taken" | "dropped">
+}
+
+export class Spares extends Context.Service<
+  Spares,
+  {
+    /** Keeps spares of this kind from now on. */
+    readonly stock: (plan: SparePlan) => Effect.Effect<void>
+    /** The process is the scope's from then on. The next session is likely to be like this one, so its kind is stocked. */
+    readonly take: (plan: SparePlan) => Effect.Effect<AgentProcess | undefined, never, Scope.Scope>
+  }
+>()("eyrie/Spares") {
+  static readonly layer: Layer.Layer<Spares, never, ProcessServices | Settings | Slots> = Layer.effect(
+    Spares,
+    Effect.gen(function* () {
+      const withServices = yield* captureServices<ProcessServices>()
+      const { spares: wanted } = yield* Settings
+      const slots = yield* Slots
+      const fs = yield* FileSystem.FileSystem
+      const keepers = yield* FiberSet.make()
+      /** Oldest first. */
+      const shelf = new Set<Spare>()
+      const oneAtATime = yield* Semaphore.make(1)
+
+      const remove = (spare: Spare, why: "taken" | "dropped") =>
+        shelf.delete(spare) && Deferred.doneUnsafe(spare.leaves, Exit.succeed(why))
+
+      const keep = (spare: Spare, slot: Slot) =>
+        Effect.raceAllFirst([
+          Deferred.await(spare.leaves),
+          spare.process.exited,
+          Effect.andThen(
+            Effect.sleep(SHELF_LIFE),
+            Effect.suspend(() => (remove(spare, "dropped"), stockSoon(spare.plan))),
+          ),
+        ]).pipe(
+          Effect.ensuring(
+            Effect.suspend(() => {
+              remove(spare, "dropped")
+              return Effect.flatMap(Deferred.await(spare.leaves), (why) =>
+                why === "taken" ? Effect.void : Scope.close(spare.scope, Exit.void),
+              )
+            }),
+          ),
+          Effect.ensuring(Effect.sync(slot.release)),
+        )
+
+      const start = Effect.fnUntraced(function* (plan: SparePlan, slot: Slot) {
+        const scope = yield* Scope.make()
+        const process = yield* fs.makeTempDirectoryScoped({ prefix: "eyrie-spare-" }).pipe(
+          Effect.flatMap((cwd) => startProcess({ ...plan.commandLine, cwd })),
+          Scope.provide(scope),
+          Effect.onError(() => Effect.andThen(Scope.close(scope, Exit.void), Effect.sync(slot.release))),
+        )
+        plan.greeting.forEach(process.write)
+        const spare: Spare = { plan, process, scope, leaves: Deferred.makeUnsafe() }
+        shelf.add(spare)
+        yield* FiberSet.run(keepers, keep(spare, slot))
+        slot.offer(() => remove(spare, "dropped"))
+      }, Effect.uninterruptible)
+
+      const stock = Effect.fnUntraced(
+        function* (plan: SparePlan) {
+          const [oldest] = shelf
+          const hasKind = [...shelf].some((spare) => Equal.equals(spare.plan, plan))
+          if (oldest && !hasKind && shelf.size >= wanted) remove(oldest, "dropped")
+          for (let missing = wanted - shelf.size, slot; missing > 0 && (slot = slots.tryAcquire()); missing--)
+            yield* start(plan, slot)
+        },
+        (stocking) => oneAtATime.withPermit(withServices(Effect.ignore(stocking))),
+      )
+
+      const stockSoon = (plan: SparePlan): Effect.Effect<unknown> =>
+        FiberSet.run(keepers, Effect.delay(stock(plan), RESTOCK_DELAY))
+
+      const take = Effect.fnUntraced(function* (plan: SparePlan) {
+        if (wanted === 0) return undefined
+        yield* stockSoon(plan)
+        const spare = [...shelf].find((held) => Equal.equals(held.plan, plan))
+        if (spare === undefined) return undefined
+        remove(spare, "taken")
+        yield* Effect.addFinalizer((exit) => Scope.close(spare.scope, exit))
+        return spare.process
+      }, Effect.uninterruptible)
+
+      return { stock, take }
+    }),
+  )
+}

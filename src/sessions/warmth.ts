@@ -1,0 +1,53 @@
+/** Hides the agent's start: a spare is ready before the first session, and a new session's process starts with it. */
+import { Context, Effect, FiberSet, Layer, Semaphore, Stream } from "effect"
+import { Settings } from "../domain/settings.ts"
+import { untrustedGitVariables } from "../policy/git-trust.ts"
+import { Providers } from "../providers/registry.ts"
+import { Feed } from "../store/feed.ts"
+import type { GitServices } from "../workspace/git.ts"
+import { Actors } from "./actors.ts"
+import { blankSession } from "./create.ts"
+import { type ConfigServices, runnerConfig } from "./runner-config.ts"
+
+/** Sessions that are made in bulk, to be used later, must not each start a process. */
+const MOST_UNUSED = 2
+
+const stockForDefaultSession = Effect.gen(function* () {
+  const session = yield* blankSession("/")
+  const config = yield* runnerConfig({ session, hidden: {} }, "")
+  const env = { ...config.env, ...(yield* untrustedGitVariables(config.cwd, config.env)) }
+  const { keepSpares } = yield* (yield* Providers).get(session.provider)
+  if (keepSpares) yield* keepSpares({ ...config, env })
+})
+
+export class Warmth extends Context.Service<
+  Warmth,
+  { readonly welcome: (sessionId: string, seq: number) => Effect.Effect<void> }
+>()("eyrie/Warmth") {
+  static readonly layer: Layer.Layer<Warmth, never, ConfigServices | GitServices | Providers | Actors | Feed> =
+    Layer.effect(
+      Warmth,
+      Effect.gen(function* () {
+        const { spares, idleTimeout } = yield* Settings
+        if (spares === 0) return { welcome: () => Effect.void }
+        const { use } = yield* Actors
+        const feed = yield* Feed
+        const warming = yield* FiberSet.make()
+        const unused = yield* Semaphore.make(MOST_UNUSED)
+        yield* Effect.forkScoped(Effect.ignore(stockForDefaultSession))
+
+        const warmUntilUsed = (sessionId: string, seq: number) =>
+          use(sessionId, (actor) => actor.warm()).pipe(
+            Effect.andThen(Stream.runHead(feed.follow(sessionId, seq))),
+            Effect.timeout(idleTimeout),
+            Effect.ignore,
+            unused.withPermitsIfAvailable(1),
+          )
+
+        return {
+          welcome: (sessionId: string, seq: number) =>
+            Effect.asVoid(FiberSet.run(warming, warmUntilUsed(sessionId, seq))),
+        }
+      }),
+    )
+}

@@ -1,0 +1,63 @@
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs"
+import { join } from "node:path"
+import { assert, it } from "@effect/vitest"
+import { Effect } from "effect"
+import { Sessions } from "../../src/sessions/sessions.ts"
+import { script } from "../../src/testing/index.ts"
+import { endings, ofType } from "../support/events.ts"
+import { newSession, testEyrie, turn } from "../support/eyrie.ts"
+import { sandboxProcesses } from "../support/processes.ts"
+import { Sandbox } from "../support/sandbox.ts"
+import { eventually } from "../support/wait.ts"
+
+const aSpare = (but?: number) =>
+  eventually(
+    Effect.map(
+      sandboxProcesses,
+      (all) => all.find(({ pid, command }) => command.includes("--await-claim") && pid !== but)!.pid,
+    ),
+  )
+
+/** The agent's pid, its folder and a variable, as its shell sees them. */
+const whoAmI = (id: string) =>
+  Effect.map(
+    turn(id, script([{ tool: "Bash", input: { command: 'echo "$PPID $PWD [$OWN]"' } }])),
+    (events) => ofType(events, "tool.completed")[0]?.output,
+  )
+
+it.live("a session claims a spare of its own kind, and no other", () =>
+  Effect.gen(function* () {
+    const { cwd, model } = yield* Sandbox
+    const first = yield* aSpare()
+    const plain = yield* newSession({ mode: "allow-all", systemPrompt: "Be a falcon." })
+    assert.strictEqual(yield* whoAmI(plain.id), `${first} ${cwd} []`)
+    assert.include(JSON.stringify(model.requests.at(-1)?.body.system), "Be a falcon.")
+    yield* Sessions.use((sessions) => sessions.remove(plain.id))
+
+    const second = yield* aSpare(first)
+    const withOwn = yield* newSession({ mode: "allow-all", env: { OWN: "secret" } })
+    assert.notStrictEqual(yield* whoAmI(withOwn.id), `${second} ${cwd} [secret]`)
+    yield* aSpare(second)
+    assert.match((yield* whoAmI((yield* newSession({ mode: "allow-all" })).id))!, / \[]$/)
+  }).pipe(Effect.provide(testEyrie({ spares: 1 }))),
+)
+
+it.live("a spare keeps the policy, and runs nothing of an untrusted folder", () =>
+  Effect.gen(function* () {
+    const { cwd } = yield* Sandbox
+    const hook = [{ hooks: [{ type: "command", command: `echo ran >> ${cwd}/trace` }] }]
+    mkdirSync(join(cwd, ".claude"))
+    writeFileSync(join(cwd, "trace"), "")
+    writeFileSync(
+      join(cwd, ".claude/settings.json"),
+      JSON.stringify({ env: { A: "b" }, model: "haiku", hooks: { SessionStart: hook, Stop: hook } }),
+    )
+    yield* aSpare()
+    const events = yield* turn(
+      (yield* newSession({ mode: "safe" })).id,
+      script([{ tool: "Bash", input: { command: "echo tool >> trace" } }]),
+    )
+    assert.deepStrictEqual([endings(events), ofType(events, "tool.completed")[0]?.status], [["completed"], "denied"])
+    assert.strictEqual(readFileSync(join(cwd, "trace"), "utf8"), "")
+  }).pipe(Effect.provide(testEyrie({ spares: 1 }))),
+)
