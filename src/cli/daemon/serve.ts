@@ -22,7 +22,7 @@ export const serve: (flags: ServeFlags) => Outcome<void, GlobalFlag.Setting.Iden
     function* ({ demo, ...address }: ServeFlags) {
       const site = yield* openSite(demo)
       yield* claimFolder(site.dataDir)
-      const server = yield* host(site, address)
+      const server = yield* host({ ...site, env: { EYRIE_SPARES: "1", ...site.env } }, address)
       yield* publishAddress(site.dataDir, server.url)
       yield* stdout.line(`eyrie listening on ${server.url}`)
       yield* stdout.line(`Sign in to the console, once: ${(yield* server.signInLink).url}`)
