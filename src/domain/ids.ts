@@ -1,4 +1,4 @@
-type Prefix = "ses" | "inp" | "run" | "apr" | "tok" | "grt" | "whk" | "blb" | "own"
+type Prefix = "ses" | "inp" | "run" | "apr" | "tok" | "grt" | "whk" | "blb" | "own" | "tsk"
 
 /** A prefix that names the kind, then 80 random bits. The random part comes first so that a short form stays unique. */
 export const newId = (prefix: Prefix): string => {

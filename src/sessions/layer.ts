@@ -73,8 +73,13 @@ const make = Effect.gen(function* () {
       knownSources,
     })
     if (input.command !== undefined) yield* checkCommand(id, input.command)
+    // An agent's mention must not switch a source on in another session.
     const receipt = yield* use(id, (actor) =>
-      actor.submit({ input: { ...input, ...(fromAgent && { fromAgent }) }, sources, idempotencyKey }),
+      actor.submit({
+        input: { ...input, ...(fromAgent && { fromAgent }) },
+        sources: fromAgent ? [] : sources,
+        idempotencyKey,
+      }),
     )
     return yield* Effect.as(titles.consider(session, input, receipt.seq), receipt)
   })

@@ -6,7 +6,7 @@ import type { Event } from "../domain/events.ts"
 import type { Input, InputRequest, InputResult } from "../domain/input.ts"
 import type { Page } from "../domain/page.ts"
 import type { AgentOffer } from "../domain/provider.ts"
-import type { CreateSession, ForkRequest, Session, SessionPatch, SessionQuery } from "../domain/session.ts"
+import type { CreateSession, ForkRequest, Session, SessionPatch, SessionQuery, Worktree } from "../domain/session.ts"
 
 type Reply<A> = Effect.Effect<A, RequestError>
 
@@ -24,6 +24,8 @@ export interface Receipt {
 
 export interface CreateOptions {
   readonly parentId?: string
+  /** The parent's, if `cwd` lies in it. */
+  readonly worktree?: Worktree
 }
 
 export class Sessions extends Context.Service<

@@ -42,7 +42,7 @@ const open = Effect.gen(function* () {
 })
 
 export const SqliteDatabase: Layer.Layer<
-  SqlClient.SqlClient | SqliteClient.SqliteClient,
+  SqlClient.SqlClient,
   StoreError,
   Settings | FileSystem.FileSystem | Path.Path
 > = Layer.effectDiscard(orStoreError(prepare)).pipe(

@@ -16,7 +16,7 @@ import { makeApprovals } from "./approvals.ts"
 import { type Commands, type CommandServices, makeCommands } from "./commands.ts"
 import type { Core } from "./core.ts"
 import { type GateServices, makeGate } from "./gate.ts"
-import { makeHost } from "./host.ts"
+import { type HostServices, makeHost } from "./host.ts"
 import { makeInterpreter } from "./interpreter.ts"
 import { openJournal } from "./journal.ts"
 import type { PrepareServices } from "./prepare.ts"
@@ -24,7 +24,14 @@ import { recover } from "./recover.ts"
 import { makeRest } from "./rest.ts"
 import { makeSink, type SinkServices } from "./sink.ts"
 
-export type ActorServices = Log | AgentServices | GateServices | SinkServices | PrepareServices | CommandServices
+export type ActorServices =
+  | Log
+  | AgentServices
+  | GateServices
+  | SinkServices
+  | PrepareServices
+  | CommandServices
+  | HostServices
 
 export interface Lifecycle {
   /** Called after each piece of work. An actor that is not needed can be ended, for the store holds all that it knows. */

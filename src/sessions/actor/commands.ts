@@ -7,6 +7,7 @@ import type { Input } from "../../domain/input.ts"
 import type { AgentOffer } from "../../domain/provider.ts"
 import type { Session, SessionPatch } from "../../domain/session.ts"
 import { Settings } from "../../domain/settings.ts"
+import { SESSION_TOOL_SERVER } from "../../domain/tool.ts"
 import { addUsage } from "../../domain/usage-sums.ts"
 import type { Usage } from "../../domain/usage.ts"
 import { Records } from "../../store/records.ts"
@@ -92,6 +93,7 @@ export const makeCommands = Effect.fnUntraced(function* (
     journal.session = session
     journal.hidden = changesProvider ? { ...withoutHandle, needsSeed: true } : hidden
     agent.settingsChanged()
+    if (patch.tools !== undefined) yield* agent.use((runner) => runner.refreshTools(SESSION_TOOL_SERVER))
     journal.promise()
     yield* announce
     yield* dispatch(Message.Reconsider())
