@@ -2,10 +2,12 @@
 import { readdirSync, readFileSync } from "node:fs"
 import { dirname, join, sep } from "node:path"
 
+/** The library's entry and its wiring, which the executable builds on. */
 const TOP_LEVEL = "."
 const ORDER = [
-  TOP_LEVEL,
+  "main.ts",
   "cli",
+  TOP_LEVEL,
   "acp",
   "http",
   "console",
@@ -28,7 +30,7 @@ const ORDER = [
 ]
 
 const src = join(import.meta.dirname, "..", "src")
-const folderOf = (file) => dirname(file).split(sep)[0]
+const folderOf = (file) => (file === "main.ts" ? file : dirname(file).split(sep)[0])
 
 function* faultsOf(file) {
   const folder = folderOf(file)

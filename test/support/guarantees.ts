@@ -1,5 +1,6 @@
 /** Checks what a reader of a session's events can rely on. */
 import { isDeepStrictEqual } from "node:util"
+import { Struct } from "effect"
 import type { Event } from "../../src/domain/events.ts"
 import { ofType } from "./events.ts"
 
@@ -89,7 +90,7 @@ function* inputs(events: Events) {
 /** What a reader saw is in the log, and it missed nothing up to there. The log may lack deltas and `raw`. */
 function* agreement(log: Events, seen: Events) {
   const lasting = (events: Events) =>
-    events.filter((event) => event.type !== "message.delta").map(({ raw: _, ...stored }) => stored)
+    events.filter((event) => event.type !== "message.delta").map((event) => Struct.omit(event, ["raw"]))
   const stored = lasting(log)
   const stray = lasting(seen).find((event, index) => !isDeepStrictEqual(event, stored[index]))
   if (stray) yield `the reader and the log part ways at ${stray.seq}`
