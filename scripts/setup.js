@@ -35,7 +35,16 @@ const fingerprint = () =>
 if (!isInstalled()) {
   console.error("Installing dependencies...")
   // The flags override those of an outer npm, which runs this script when it installs Eyrie from git.
-  run("npm", "ci", "--global=false", "--prefix=.", "--include=dev", "--no-audit", "--prefer-offline")
+  run(
+    "npm",
+    "ci",
+    "--global=false",
+    "--prefix=.",
+    "--include=dev",
+    "--no-audit",
+    "--prefer-offline",
+    "--loglevel=error",
+  )
 }
 
 const sources = fingerprint()
