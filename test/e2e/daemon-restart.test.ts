@@ -12,7 +12,7 @@ import { eventually } from "../support/wait.ts"
 
 it.live("after a kill, no agent is left, each cut run ends once and goes on, and an approval can be answered", () =>
   Effect.gen(function* () {
-    const daemon = yield* startDaemon()
+    const daemon = yield* startDaemon({ env: { EYRIE_SPARES: "1" } })
     const before = yield* connect(daemon)
     const text = "a\u2028b\u2029c"
     const cut = yield* Effect.forEach([1, 2, 3], () =>

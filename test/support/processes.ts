@@ -26,7 +26,7 @@ export const sandboxProcesses = Sandbox.useSync(({ home }) =>
     .map((pid) => ({ pid, command: read(pid, "cmdline").replaceAll("\0", " ") })),
 )
 
-/** The agent processes that hold the conversation of these events. */
+/** The agent processes that hold the conversation of these events. A claimed spare is not found: its argv has no id. */
 export const agentsOf = (events: ReadonlyArray<Event>) => {
   const conversation = ofType(events, "run.started").at(-1)?.providerSessionId ?? "no conversation"
   return Effect.map(sandboxProcesses, (all) => all.filter(({ command }) => command.includes(conversation)))
