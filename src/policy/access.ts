@@ -10,14 +10,19 @@ export interface Target {
 export interface Word {
   readonly text: string
   readonly known: boolean
+  /** It is one of the files that a glob may give. */
+  readonly globbed?: boolean
 }
+
+/** What a program is likely to do to a path: nothing, change it, or take all that lies below it too. */
+export type Change = "none" | "itself" | "all"
 
 export type Access =
   /** `names` lists what is there, and `contents` reads all that lies below a folder. */
   | ({ readonly kind: "read"; readonly depth: "file" | "names" | "contents" } & Target)
   | ({ readonly kind: "write" } & Target)
   /** An argument of a program that the policy does not know. It may be a path, or it may not. */
-  | ({ readonly kind: "mention"; readonly mayChange: boolean } & Target)
+  | ({ readonly kind: "mention"; readonly change: Change } & Target)
   | {
       readonly kind: "run"
       /** As written, with the variables that are set for it. Allow rules must match these. */

@@ -1,5 +1,5 @@
 /** The pure pipeline: deny rules, closed places, what is free, allow rules, and last the mode. */
-import { basename, isAbsolute } from "node:path"
+import { isAbsolute } from "node:path"
 import { Glob } from "effect"
 import type { Judgement } from "../domain/policy.ts"
 import type { Mode } from "../domain/session.ts"
@@ -35,9 +35,6 @@ type FileAccess = Extract<Access, { readonly real: string }>
 const zone = (places: Places, access: FileAccess): Zone =>
   access.kind === "read" && access.depth === "contents" ? zoneBelow(places, access.real) : zoneOf(places, access.real)
 
-/** With a HEAD, any folder can pass for a git repository, and its `config` names programs. */
-const isTrigger = (path: string) => runsCode(path) || basename(path).toUpperCase() === "HEAD"
-
 const fileConcern = ({ places, mode, call }: Case, access: FileAccess): Concern | undefined => {
   const where = zone(places, access)
   const path = shortPath(places, access.real)
@@ -45,15 +42,20 @@ const fileConcern = ({ places, mode, call }: Case, access: FileAccess): Concern 
   if (where === "closed") return { why: `${path} leads into Eyrie's data folder or into a process's own files` }
   if (access.kind === "mention" || where === "plans") return undefined
 
+  // A link is as delicate as its name or as its target, but rules are matched against the target.
+  const secret = where === "secret" || isSecret(access.path)
+  const delicate = isSecret(access.real)
   if (access.kind === "read") {
-    const rule = `Read(${pattern})`
     if (access.depth === "names" && places.workspace.some((folder) => isInside(folder, access.real))) return undefined
-    if (where === "secret") return { why: `${path} may hold secrets`, rule, delicate: isSecret(access.real) }
+    const rule = `Read(${pattern})`
+    if (secret) return { why: `${path} may hold secrets`, rule, delicate }
     return where === "outside" ? { why: `${path} is outside the workspace`, rule } : undefined
   }
   const rule = `Edit(${pattern})`
-  if (where === "secret") return { why: `it writes ${path}, which may hold secrets`, rule, delicate: true }
-  if (isTrigger(path)) return { why: `it writes ${path}, which can make code run`, rule, delicate: true }
+  if (secret) return { why: `it writes ${path}, which may hold secrets`, rule, delicate }
+  if (runsCode(path) || runsCode(shortPath(places, access.path)) || isInside(places.agentConfig, access.real)) {
+    return { why: `it writes ${path}, which can make code run`, rule, delicate: runsCode(path) }
+  }
   if (where !== "workspace") return { why: `it writes ${path}, outside the workspace`, rule }
   return mode === "accept-edits" && call.action.kind === "write" ? undefined : { why: `it writes ${path}`, rule }
 }
@@ -78,11 +80,11 @@ const concernOf = (facts: Case, access: Access): Concern | undefined => {
 }
 
 const namesDelicatePlace = (rule: BoundRule) =>
-  "path" in rule && rule.path !== undefined && (isSecret(rule.path) || isTrigger(rule.path))
+  "path" in rule && rule.path !== undefined && (isSecret(rule.path) || runsCode(rule.path))
 
 const openConcerns = (facts: Case): ReadonlyArray<Concern> => {
   const { call, allow, accesses } = facts
-  const wholly = allow.some((rule) => coversCall(rule, call, false))
+  const wholly = allow.some((rule) => coversCall(rule, call, "allow"))
   return accesses.flatMap((access) => {
     const concern = concernOf(facts, access)
     if (concern === undefined) return []
@@ -109,7 +111,7 @@ const explain = (concerns: ReadonlyArray<Concern>): string => {
 
 const denial = ({ call, deny, accesses }: Case): string | undefined => {
   for (const rule of deny) {
-    if (coversCall(rule, call, true)) return `The rule ${rule.text} denies this.`
+    if (coversCall(rule, call, "deny")) return `The rule ${rule.text} denies this.`
     const access = accesses.find((each) => denies(rule, each))
     if (access?.kind === "unclear") return `The rule ${rule.text} may deny this: ${access.why}. Spell it out.`
     if (access?.kind === "run" && access.blind.some((kind) => kind === rule.kind)) {

@@ -2,7 +2,16 @@
  * What the policy looks up on disk. It is synchronous: a decision takes a few dozen `lstat` calls of some microseconds
  * each, and the thread pool would multiply that by ten.
  */
-import { accessSync, constants, type Dirent, lstatSync, readdirSync, readlinkSync } from "node:fs"
+import {
+  accessSync,
+  constants,
+  type Dirent,
+  lstatSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  statSync,
+} from "node:fs"
 import { dirname, join, relative } from "node:path"
 import { Glob, Result } from "effect"
 
@@ -18,7 +27,11 @@ export const exists = (path: string): boolean => lstat(path) !== undefined
 export const canEnter = (folder: string): boolean =>
   Result.isSuccess(Result.try(() => accessSync(`${folder}/`, constants.X_OK)))
 
-export const entriesOf = (folder: string): ReadonlyArray<Dirent> =>
+/** Empty for anything but a file. A pipe would never end. */
+export const textOf = (file: string): string =>
+  attempt(() => (statSync(file, { throwIfNoEntry: false })?.isFile() ? readFileSync(file, "utf8") : "")) ?? ""
+
+const entriesOf = (folder: string): ReadonlyArray<Dirent> =>
   attempt(() => readdirSync(folder, { withFileTypes: true })) ?? []
 
 export const isInside = (folder: string, path: string): boolean =>

@@ -1,9 +1,8 @@
 /** Turns the paths that a call names into accesses, by looking at where they lead and what a search would find. */
-import { readFileSync } from "node:fs"
 import { basename, dirname, join, resolve } from "node:path"
 import { Glob } from "effect"
 import type { Access, Target } from "./access.ts"
-import { type Allowance, contentsOf, entriesOf, isInside, realPath } from "./disk.ts"
+import { type Allowance, contentsOf, exists, isInside, realPath, textOf } from "./disk.ts"
 import { isSecret } from "./places.ts"
 
 /** What it takes to work out one call's accesses. */
@@ -33,14 +32,18 @@ export const targetsOf = (cwd: string, spelled: string): ReadonlyArray<Target> =
 
 const named = (glob: string, file: string) => Glob.match(Glob.make(basename(glob), { dot: true }), basename(file))
 
-/** Errs towards "no": it reads only the nearest .gitignore, and only in the top folder of a repository. */
+/** Errs towards "no": it follows only the patterns of a .gitignore that are a plain name. */
 const isIgnored = (file: string): boolean => {
-  const siblings = entriesOf(dirname(file))
-  if (!siblings.some(({ name }) => name === ".git")) return false
-  if (!siblings.some((entry) => entry.name === ".gitignore" && entry.isFile())) return false
-  const lines = readFileSync(join(dirname(file), ".gitignore"), "utf8").split(/\r?\n/)
-  const last = lines.findLast((line) => /^!?(\*\*)?\/?[^/]+$/.test(line) && named(line.replace(/^!/, ""), file))
-  return last !== undefined && !last.startsWith("!")
+  const lines: Array<string> = []
+  for (let folder = dirname(file); !exists(join(folder, ".ignore")); folder = dirname(folder)) {
+    const text = textOf(join(folder, ".gitignore"))
+    lines.push(...(folder === dirname(file) ? text.replace(/^\//gm, "") : text).split(/\r?\n/))
+    if (folder === "/") return false
+    if (!exists(join(folder, ".git"))) continue
+    const matching = lines.filter((line) => named(line.replace(/^!/, ""), file))
+    return matching.some((line) => /^(\*\*\/)?[^/{]+$/.test(line)) && !matching.some((line) => line.startsWith("!"))
+  }
+  return false
 }
 
 const opens = ({ skips, globs }: Sweep, file: string): boolean => {
@@ -56,12 +59,19 @@ const opens = ({ skips, globs }: Sweep, file: string): boolean => {
   return skips === "nothing" || !isSecret(file) || !isIgnored(file)
 }
 
-/** A search of a folder, and the files in it that somebody might mind. */
+/** How many entries, the nearest first, are looked through for secrets that nobody named. */
+const GLANCE = 300
+
+/**
+ * A search of a folder, and the files in it that somebody might mind. To walk all of it would take as long as the
+ * search, so that is kept for when a rule, a link or a secret's name calls for it.
+ */
 export const searchOf = (survey: Survey, target: Target, sweep: Sweep): ReadonlyArray<Access> => {
-  // A search for a secret by its name is worth a walk. Otherwise only the folder's top is looked at, for speed.
-  const { followsLinks = false } = sweep
-  const deep = survey.thorough || sweep.globs.some((glob) => !glob.startsWith("!") && isSecret(glob))
-  const enters = (name: string) => followsLinks || (deep && name !== ".git" && name !== "node_modules")
+  const { followsLinks = false, skips, globs } = sweep
+  const whole = followsLinks || survey.thorough || globs.some((glob) => !glob.startsWith("!") && isSecret(glob))
+  const floor = survey.allowance.left - GLANCE
+  const goesOn = () => whole || (skips === "nothing" && survey.allowance.left > floor)
+  const enters = (name: string) => followsLinks || (goesOn() && name !== ".git" && name !== "node_modules")
   const inside = contentsOf(target.real, enters, survey.allowance).flatMap(([path, entry]): ReadonlyArray<Access> => {
     if (entry.isSymbolicLink() && followsLinks) {
       const why = `it would follow the link ${path} out of the folder`

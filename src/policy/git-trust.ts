@@ -3,11 +3,10 @@
  * hooks and filters, and agents run it unasked. Variables override such settings for the session's own repository;
  * where they cannot, git asks first.
  */
-import { readFileSync, statSync } from "node:fs"
 import { dirname, join, resolve } from "node:path"
 import { Effect } from "effect"
 import { fields, type Git, type GitServices, makeGit, toText } from "../workspace/git.ts"
-import { exists, isInside, realPath } from "./disk.ts"
+import { exists, isInside, realPath, textOf } from "./disk.ts"
 import { runsCode } from "./places.ts"
 
 /** Settings that name a program, and what each becomes unless the user has a value of their own. */
@@ -108,9 +107,6 @@ const repositoryOf = (folder: string): string | undefined => {
   if (exists(join(folder, ".git")) || exists(join(folder, "HEAD"))) return folder
   return folder === "/" ? undefined : repositoryOf(dirname(folder))
 }
-
-const textOf = (file: string): string =>
-  exists(file) && statSync(file, { throwIfNoEntry: false })?.isFile() ? readFileSync(file, "utf8") : ""
 
 /** Whether the variables made for `cwd` hold for git in `folder`, and will whatever an edit changes. */
 export const isTamedRepository = (cwd: string, folder: string): boolean => {

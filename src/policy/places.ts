@@ -79,14 +79,21 @@ const RUNS_CODE = new RegExp(
   "i",
 )
 
-/** Whether some program runs what is written at this path, without anybody asking it to. */
-export const runsCode = (path: string): boolean => RUNS_CODE.test(path)
+/** Whether a program may run what is written here, unasked. With a HEAD, any folder passes for a git repository. */
+export const runsCode = (path: string): boolean => RUNS_CODE.test(path) || basename(path).toUpperCase() === "HEAD"
 
 /** A process's folder holds its environment, and doors to all the files that it has open. */
 const PROCESS = /^\/proc\/(\d+|self|thread-self|.*\.\.)(\/|$)/
 
 // Some file systems ignore case, so what shuts a door ignores it too.
 const mayBeInside = (folder: string, path: string) => isInside(folder.toLowerCase(), path.toLowerCase())
+
+/** Claude Code keeps long results and the output of background commands in folders named after the workspace. */
+const isAgentOutput = ({ cwd }: Places, real: string): boolean => {
+  const [, results, tasks] =
+    /\/projects\/([^/]+)\/[^/]+\/tool-results\/|\/claude-\d+\/([^/]+)\/[^/]+\/tasks\//.exec(real) ?? []
+  return (results ?? tasks) === cwd.replace(/[^a-z\d]/gi, "-")
+}
 
 export type Zone = "closed" | "secret" | "plans" | "handout" | "workspace" | "outside"
 
@@ -97,7 +104,8 @@ export const zoneOf = (places: Places, real: string): Zone => {
   if (PROCESS.test(real)) return "closed"
   if (mayBeInside(places.dataDir, real) && !within(places.worktree)) return "closed"
   if (isSecret(real)) return "secret"
-  return places.workspace.some(within) ? "workspace" : "outside"
+  if (places.workspace.some(within)) return "workspace"
+  return isAgentOutput(places, real) ? "handout" : "outside"
 }
 
 /** The strictest zone that a search through all of a folder would enter. */

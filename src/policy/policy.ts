@@ -73,7 +73,7 @@ export class Policy extends Context.Service<
           const { mode } = subject
           const places = placesOf(subject, settings, subject.id && blobs.folder(subject.id))
           const deny = [...alwaysDeny, ...(yield* parseRules(subject.rules.deny))].map((rule) =>
-            bindRule(rule, places, true),
+            bindRule(rule, places, "deny"),
           )
           const survey = {
             home: settings.home,
@@ -97,7 +97,7 @@ export class Policy extends Context.Service<
           const allow = [...alwaysAllow, ...(yield* parseRules([...(subject.rules.allow ?? []), ...granted]))]
           return allow.length === 0
             ? unaided
-            : decide({ ...facts, allow: allow.map((rule) => bindRule(rule, places, false)) })
+            : decide({ ...facts, allow: allow.map((rule) => bindRule(rule, places, "allow")) })
         })
 
         const judge = Effect.fnUntraced(

@@ -4,7 +4,7 @@ import { Glob, Result } from "effect"
 import { InvalidRequest } from "../domain/errors.ts"
 import type { ToolCall } from "../domain/tool.ts"
 import type { Access, Target } from "./access.ts"
-import { realPath } from "./disk.ts"
+import { exists, isInside, realPath } from "./disk.ts"
 import type { Places } from "./places.ts"
 import { type CommandPattern, matchesExactly, matchesPieces, mayMatch, parseCommandPattern } from "./shell/patterns.ts"
 
@@ -17,7 +17,14 @@ export type Rule = { readonly text: string } & (
 )
 
 /** A rule for one session: a path in it has become a test of absolute paths. */
-export type BoundRule = Rule & { readonly coversPath: (path: string) => boolean }
+export type BoundRule = Rule & {
+  readonly coversPath: (path: string) => boolean
+  /** The folders that its paths start with. */
+  readonly roots: ReadonlyArray<string>
+}
+
+/** Where a rule can be read two ways, one that allows is read narrowly and one that denies widely. */
+type Side = "allow" | "deny"
 
 const KINDS: ReadonlyMap<string, Rule["kind"]> = new Map([
   ["bash", "run"],
@@ -60,32 +67,32 @@ export const parseRule = (text: string): Result.Result<Rule, InvalidRequest> => 
 }
 
 /** `//a` is absolute, `~/a` is in the home folder, `/a` and `./a` are in the session's, and a bare name is anywhere in it. */
-const anchorsOf = (path: string, { cwd, home }: Places, denies: boolean): ReadonlyArray<readonly [string, string]> => {
+const anchorsOf = (path: string, { cwd, home }: Places, side: Side): ReadonlyArray<readonly [string, string]> => {
   if (path.startsWith("//")) return [["/", path]]
   if (/^~(\/|$)/.test(path)) return [[home, path.slice(1)]]
   const bare = !/\/./.test(path) && !/^\.\.?\/?$/.test(path)
   const local = [cwd, bare ? `**/${path}` : path] as const
   // Whoever denies /etc/** hardly means the project's own etc folder alone.
-  return denies && (bare || path.startsWith("/")) ? [local, ["/", local[1]]] : [local]
+  return side === "deny" && (bare || path.startsWith("/")) ? [local, ["/", local[1]]] : [local]
 }
 
-const pathTest = (path: string, places: Places, denies: boolean) => {
-  const fold = (text: string) => (denies ? text.toLowerCase() : text)
-  const globs = anchorsOf(path, places, denies).flatMap(([anchor, rest]) => {
+export const bindRule = (rule: Rule, places: Places, side: Side): BoundRule => {
+  if (!("path" in rule) || rule.path === undefined) return { ...rule, coversPath: () => true, roots: [] }
+  const patterns = anchorsOf(rule.path, places, side).flatMap(([anchor, rest]) => {
     const whole = join(Glob.escape(anchor), rest).replace(/(\/\*\*)?\/?$/, "")
     const [, fixed = "", wild = ""] = /^((?:\/(?:[^\\*?[{/]|\\.)*(?=\/|$))*)(.*)$/s.exec(whole) ?? []
+    const root = fixed.replace(/\\(.)/gs, "$1")
     // A link in a repository must not widen what is allowed, but what is denied stays denied behind one.
-    const behindLinks = Glob.escape(realPath(fixed.replace(/\\(.)/gs, "$1"))) + wild
-    const patterns = denies || anchor !== places.cwd ? [whole, behindLinks] : [whole]
-    return [...new Set(patterns)].flatMap((each) => [each, `${each}/**`])
+    const roots = side === "deny" || anchor !== places.cwd ? new Set([root, realPath(root)]) : [root]
+    return Array.from(roots, (each) => ({ root: each, glob: Glob.escape(each).replace(/^\/$/, "") + wild }))
   })
-  const compiled = globs.map((glob) => Glob.make(fold(glob).replace(/^\/+/, "/"), { dot: true }))
-  return (candidate: string) => compiled.some((glob) => Glob.match(glob, fold(candidate)))
-}
-
-export const bindRule = (rule: Rule, places: Places, denies: boolean): BoundRule => {
-  const path = "path" in rule ? rule.path : undefined
-  return { ...rule, coversPath: path === undefined ? () => true : pathTest(path, places, denies) }
+  const fold = (text: string) => (side === "deny" ? text.toLowerCase() : text)
+  const globs = patterns.flatMap(({ glob }) => [glob, `${glob}/**`].map((each) => Glob.make(fold(each), { dot: true })))
+  return {
+    ...rule,
+    coversPath: (path) => globs.some((glob) => Glob.match(glob, fold(path))),
+    roots: patterns.map(({ root }) => root).filter((root) => root !== "" && exists(root)),
+  }
 }
 
 const wildcard = (pattern: string, text: string) => matchesPieces(pattern.split("*"), text)
@@ -103,12 +110,12 @@ const namesTool = (rule: Rule, { name, input }: ToolCall): boolean => {
 }
 
 /** Whether a rule is about the call as a whole: its tool, or its very command. */
-export const coversCall = (rule: Rule, call: ToolCall, denies: boolean): boolean => {
+export const coversCall = (rule: Rule, call: ToolCall, side: Side): boolean => {
   if (rule.kind !== "run") return namesTool(rule, call)
   if (call.action.kind !== "shell") return false
   const command = call.action.command.trim()
   if (rule.command === undefined || rule.command === command) return true
-  return denies && rule.pattern === undefined && wildcard(rule.command.replace(/:\*$/, "*"), command)
+  return side === "deny" && rule.pattern === undefined && wildcard(rule.command.replace(/:\*$/, "*"), command)
 }
 
 const coversHost = (rule: Rule, host: string | undefined): boolean =>
@@ -140,7 +147,9 @@ export const denies = (rule: BoundRule, access: Access): boolean => {
       return rule.kind === access.kind && covers(access)
     case "mention":
       // Under a bare `Read`, every argument would be a forbidden file.
-      return ((rule.kind === "read" && !!rule.path) || (rule.kind === "write" && access.mayChange)) && covers(access)
+      if (rule.kind === "read") return rule.path !== undefined && covers(access)
+      if (rule.kind !== "write" || access.change === "none") return false
+      return covers(access) || (access.change === "all" && rule.roots.some((root) => isInside(access.real, root)))
     case "run": {
       if (access.blind.some((kind) => kind === rule.kind)) return true
       const pattern = rule.kind === "run" ? rule.pattern : undefined

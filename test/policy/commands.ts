@@ -359,6 +359,9 @@ grep -f/etc/passwd README.md
 grep --file=/etc/passwd README.md
 grep -e x /etc/passwd
 grep -r TOKEN conf
+grep -r TOKEN .
+git diff conf src
+[[ $SECRET == a* ]]
 grep -r TOKEN . --include=.env
 grep -r x ..
 grep -R x links

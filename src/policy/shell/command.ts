@@ -1,10 +1,10 @@
 /** What one simple command would touch, once its words are expanded. */
-import type { Access, Word } from "../access.ts"
+import type { Access, Change, Target, Word } from "../access.ts"
 import { searchOf, type Survey, targetsOf } from "../files.ts"
 import { GLOB, type Read, type Usage } from "./options.ts"
 import { opensFiles, usageOf } from "./programs.ts"
 import type { Expansion } from "./words.ts"
-import { changesItsArguments, launchOf } from "./wrappers.ts"
+import { changeBy, launchOf } from "./wrappers.ts"
 
 export interface Argument {
   readonly source: string
@@ -22,18 +22,19 @@ const HARMLESS_ASSIGNMENT =
 /** Any other variable may hold a secret. A substituted command is judged by itself. */
 const PRIVATE_VARIABLE = /\$(?![(?]|\{?(PATH|HOME|PWD|USER|SHELL|LANG|TERM|TMPDIR|[a-z]+)\b)/
 
-/** Longer than any path, so whatever it is, it is no file. */
 const MAX_PATH = 4096
 
-/** A relative path has no meaning where the folder is not known. */
-export const locate = (cwd: string | undefined, path: string) =>
-  cwd === undefined && !path.startsWith("/") ? undefined : targetsOf(cwd ?? "/", path)
+/** Undefined where a path has no meaning: it is relative to a folder that is not known, or too long. */
+export const locate = (cwd: string | undefined, path: string): ReadonlyArray<Target> | undefined => {
+  const from = path.startsWith("/") ? "/" : cwd
+  return from === undefined || from.length + path.length > MAX_PATH ? undefined : targetsOf(from, path)
+}
 
 export const readAccesses = (survey: Survey, cwd: string | undefined, read: Read): ReadonlyArray<Access> => {
   const { path, depth, sweep } = read
   if (STREAMS.has(path)) return []
   const targets = locate(cwd, path)
-  if (targets === undefined) return [{ kind: "unclear", about: "read", why: `the folder of ${path} is not certain` }]
+  if (targets === undefined) return [{ kind: "unclear", about: "read", why: `it is not certain where ${path} is` }]
   return targets.flatMap((target): ReadonlyArray<Access> => {
     if (sweep) return searchOf(survey, target, sweep)
     if (depth !== "repository") return [{ kind: "read", depth, ...target }]
@@ -62,12 +63,12 @@ const usage = ({ assignments, words }: SimpleCommand): Usage => {
   return typeof used === "string" ? used : [...used, ...found.map((path): Read => ({ path, depth: "names" }))]
 }
 
-const mentions = (cwd: string | undefined, args: ReadonlyArray<Word>, mayChange: boolean): ReadonlyArray<Access> =>
+const mentions = (cwd: string | undefined, args: ReadonlyArray<Word>, change: Change): ReadonlyArray<Access> =>
   args
-    .filter(({ known, text }) => known && text.length <= MAX_PATH)
+    .filter(({ known }) => known)
     .map(({ text }) => text.replace(/^(--?[\w-]+=|\w+=|@|-.*)/s, ""))
     .flatMap((path) => (path === "" || STREAMS.has(path) ? [] : (locate(cwd, path) ?? [])))
-    .map((target) => ({ kind: "mention", mayChange, ...target }))
+    .map((target) => ({ kind: "mention", change, ...target }))
 
 /** `scripts` is shell code that the command would run, which the caller must follow. */
 export const commandAccesses = (
@@ -77,7 +78,9 @@ export const commandAccesses = (
 ): { readonly accesses: ReadonlyArray<Access>; readonly scripts: ReadonlyArray<string>; readonly reads: boolean } => {
   const plain = command.words.flatMap(
     ({ source, expansion }): ReadonlyArray<Word> =>
-      expansion?.values.map((text) => ({ text, known: true })) ?? [{ text: source, known: false }],
+      expansion?.values.map((text) => ({ text, known: true, globbed: expansion.globbed })) ?? [
+        { text: source, known: false },
+      ],
   )
   const assignments = command.assignments.filter((text) => !HARMLESS_ASSIGNMENT.test(text))
   const words = [...assignments.map((text) => ({ text, known: true })), ...plain]
@@ -88,13 +91,13 @@ export const commandAccesses = (
   }
 
   const { starts, scripts, hidden } = launchOf(plain)
-  const mayChange = starts.some(changesItsArguments)
+  const change = starts.map(changeBy).find((each) => each !== "none") ?? "none"
   const vague = starts.filter((start) => cwd === undefined || start.some(({ known }) => !known))
   const blind = [
     ...(hidden ? ["run" as const] : []),
     ...(vague.some(([name]) => opensFiles(name?.text ?? "")) ? ["read" as const] : []),
-    ...(vague.some(changesItsArguments) ? ["write" as const] : []),
+    ...(vague.some((start) => changeBy(start) !== "none") ? ["write" as const] : []),
   ]
   const run: Access = { kind: "run", words, starts, objection: `${plain[0]?.text ?? "it"} ${used}`, blind }
-  return { accesses: [run, ...mentions(cwd, plain.slice(1), mayChange)], scripts, reads: false }
+  return { accesses: [run, ...mentions(cwd, plain.slice(1), change)], scripts, reads: false }
 }

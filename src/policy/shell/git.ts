@@ -37,6 +37,13 @@ const inspect = ({ operands, options }: Arguments) => {
   return reads("contents", [...operands, ...inRevisions])
 }
 
+const opening = (args: Arguments) => {
+  const usage = inspect(args)
+  return typeof usage === "string"
+    ? usage
+    : usage.map((read): Read => ({ ...read, sweep: { skips: "ignored", globs: [] } }))
+}
+
 const names = ({ operands }: Arguments) => reads("names", operands)
 
 /** `git branch` and `git tag` make what an operand names, unless an option has them list. */
@@ -64,7 +71,8 @@ const subcommand = subcommands({
   log: history,
   show: history,
   "rev-list": history,
-  diff: program(DIFF, inspect),
+  // Outside a repository, it compares any two folders.
+  diff: program(DIFF, opening),
   "diff-tree": history,
   shortlog: program(`${HISTORY} -ne --summary --numbered --email`, inspect),
   blame: program("-wselnftcp -LMC? --porcelain --line-porcelain --date --show-email", inspect),
@@ -104,11 +112,7 @@ const subcommand = subcommands({
         args,
         args.values("-e"),
         () => true,
-        (operands) => {
-          const usage = inspect({ ...args, operands: orHere(operands), options: [] })
-          const sweep = { skips: "ignored", globs: [] } as const
-          return typeof usage === "string" ? usage : usage.map((read) => ({ ...read, sweep }))
-        },
+        (operands) => opening({ ...args, operands: orHere(operands), options: [] }),
       ),
   ),
 })

@@ -20,7 +20,7 @@ interface After {
 const INERT = new Set(
   list(`Word Literal Glob SingleQuoted DoubleQuoted AnsiCQuoted BraceExpansion SimpleExpansion Assignment HereDoc
         HereDocDelimiter FileDescriptor Time Negation
-        Pipeline If Elif While Case CaseItem TestCommand TestLogical TestNot TestGroup`),
+        Pipeline If Elif While TestCommand TestLogical TestNot TestGroup`),
 )
 const SINKS = new Set(["/dev/null", "/dev/stdout", "/dev/stderr"])
 /** `sh -c "sh -c ..."`. Each level is parsed anew, so the limit keeps the time linear. */
@@ -188,7 +188,9 @@ export const shellAccesses = (survey: Survey, start: string, source: string): Re
         break
       }
       case "TestBinary":
-        if (!/^[!=]?=$/.test(node.operator)) unclear("nothing", `${node.operator} evaluates its operands`)
+        if (!/^[!=]?=$/.test(node.operator) || !expand(node.left, cwd) || node.right.text.includes("$")) {
+          unclear("nothing", `it evaluates what stands beside ${node.operator}`)
+        }
         break
       default:
         if (!INERT.has(node.type)) unclear("nothing", `it has shell syntax that may do more than read (${node.type})`)

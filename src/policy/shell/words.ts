@@ -23,9 +23,12 @@ interface Reading {
 
 const plain = (text: string): ReadonlyArray<Reading> => [{ text, pattern: Glob.escape(text) }]
 
-const variable = (part: WordPart, { variables, cwd }: Surroundings): string | undefined => {
+const variable = (part: WordPart, { variables, cwd, allowance }: Surroundings): string | undefined => {
   const name = /^\$(?:(\w+)|\{(\w+)\})$/.exec(part.text)?.slice(1).join("") ?? ""
-  return name === "PWD" ? cwd : variables.get(name)
+  const value = name === "PWD" ? cwd : variables.get(name)
+  // Loops that double a value would otherwise fill the memory.
+  allowance.left -= (value?.length ?? 0) / 8
+  return allowance.left < 0 ? undefined : value
 }
 
 /** Unquoted text that the parser takes for plain, but bash or zsh may not. Git's `@{u}` and `^{tree}` are plain. */

@@ -1,6 +1,6 @@
 /** Sees through programs that start other programs, so that a deny rule holds for `sudo env rm` and `sh -c rm`. */
 import { basename } from "node:path"
-import type { Word } from "../access.ts"
+import type { Change, Word } from "../access.ts"
 import { list } from "./options.ts"
 
 type Command = ReadonlyArray<Word>
@@ -74,14 +74,18 @@ export const launchOf = (command: Command): Launch => {
   return {
     starts,
     scripts: code.filter(isKnown).map((each) => each.map(({ text }) => text).join(" ")),
-    hidden: positions.length > MAX_STARTS || !code.every(isKnown) || starts.some(([name]) => !name?.known),
+    hidden:
+      positions.length > MAX_STARTS || !code.every(isKnown) || starts.some(([name]) => !name?.known || name.globbed),
   }
 }
 
-const CHANGERS = new Set(list("rm rmdir unlink mv cp ln install tee touch truncate mkdir chmod chown dd shred patch"))
+const CHANGERS = new Set(list("rmdir unlink mv cp ln install tee touch truncate mkdir chmod chown dd shred patch"))
+const EDITORS = new Set(list("sed perl sort"))
 
-/** Whether the paths among its arguments are likely to be changed. */
-export const changesItsArguments = ([program, ...args]: Command): boolean =>
-  CHANGERS.has(nameOf(program)) ||
-  (/^(sed|perl|sort|find)$/.test(nameOf(program)) &&
-    args.some(({ text }) => /^(-\w{0,3}i|--in-place|-o|--output|-delete)\b/.test(text)))
+/** What a command is likely to do to the paths among its arguments. */
+export const changeBy = ([program, ...args]: Command): Change => {
+  const name = nameOf(program)
+  const has = (option: RegExp) => args.some(({ text }) => option.test(text))
+  if (name === "rm" || (name === "find" && has(/^-delete$/))) return "all"
+  return CHANGERS.has(name) || (EDITORS.has(name) && has(/^(-\w{0,3}i|--in-place|-o|--output)\b/)) ? "itself" : "none"
+}
