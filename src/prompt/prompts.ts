@@ -12,7 +12,7 @@ import type { Prompt } from "../runner/contract.ts"
 import type { Blobs } from "../store/blobs.ts"
 import { attachmentBlocks } from "./attachment-blocks.ts"
 import { storeAttachments } from "./attachments.ts"
-import { describeMoment, describeSetting } from "./context.ts"
+import { describeMoment, describeSender, describeSetting } from "./context.ts"
 import { hiddenBlock, textBlock } from "./hidden.ts"
 import { workspaceInstructions } from "./instructions.ts"
 import { admitMentions, describeSkill, resolveMentions } from "./mentions.ts"
@@ -59,6 +59,7 @@ const compose = Effect.fnUntraced(function* (session: Session, input: Input, con
   const { text, skills } = yield* resolveMentions(session, input.text)
   const content = [
     ...[...context.before, ...skills.map(describeSkill)].map(hiddenBlock),
+    ...(input.fromAgent ? [hiddenBlock(describeSender(input.fromAgent.sessionId))] : []),
     ...(yield* attachmentBlocks(session.id, input.attachments ?? [], context.capabilities)),
     ...(isBlank(text) ? [] : [textBlock(text)]),
     ...(input.outputSchema ? [hiddenBlock(describeOutput(input.outputSchema))] : []),

@@ -227,7 +227,7 @@ it.prop(
           : event.type === "task.updated"
             ? [[event.taskId, event.status]]
             : [],
-      ) as Array<[string, string]>,
+      ),
     )
     assert.notIncludeMembers([...last.values()], ["running"])
     assert.notIncludeMembers([...last.values()], ["tool.started"])

@@ -33,7 +33,7 @@ const play = (steps: ReadonlyArray<string | object>) => {
 }
 
 const show = (output: Output): string | [] => {
-  const where = `${"parentToolCallId" in output ? " (sub-agent)" : ""}`
+  const where = "parentToolCallId" in output ? " (sub-agent)" : ""
   switch (output.type) {
     case "message.delta":
     case "agent.resumable":
