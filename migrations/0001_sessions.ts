@@ -31,11 +31,13 @@ export const sessions: Migration = statements(
   ) WITHOUT ROWID`,
   // Runs whose deltas are still stored. A row lives for about a minute.
   `CREATE TABLE ended_runs (session_id TEXT NOT NULL, seq INTEGER NOT NULL, at TEXT NOT NULL)`,
+  // A fork's inputs keep the ids that they have in its parent.
   `CREATE TABLE inputs (
-    id TEXT PRIMARY KEY,
+    id TEXT NOT NULL,
     session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
     seq INTEGER NOT NULL,
     idempotency_key TEXT,
+    PRIMARY KEY (id, session_id),
     UNIQUE (session_id, idempotency_key)
   )`,
   `CREATE TABLE approvals (

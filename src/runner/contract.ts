@@ -184,6 +184,20 @@ export interface NativeFork {
   readonly config: RunnerConfig
   /** The anchor of the last message to keep. */
   readonly anchor: string
+  /** The folder of the files that prompts and tool results name, and where the fork has its copies of them. */
+  readonly files: { readonly from: string; readonly to: string }
+}
+
+/** A conversation that the agent had outside Eyrie. */
+export interface SavedConversation {
+  readonly cwd: string | undefined
+  readonly title: string | undefined
+  /** Each tool call is followed at once by its result. */
+  readonly entries: ReadonlyArray<
+    (Activity | { readonly type: "user"; readonly text: string }) & { readonly at?: string }
+  >
+  /** Gives a session its own copy to go on with. */
+  readonly adopt: (config: RunnerConfig) => Effect.Effect<ResumeHandle, AgentError>
 }
 
 export interface AgentProvider {
@@ -199,5 +213,7 @@ export interface AgentProvider {
   readonly fork?: (request: NativeFork) => Effect.Effect<ResumeHandle, AgentError>
   /** Has spares kept ready for sessions like this one. */
   readonly keepSpares?: (config: RunnerConfig) => Effect.Effect<void, AgentError>
+  /** `source` is the agent's own id for the conversation, or the path of its file. */
+  readonly readSaved?: (source: string, config: RunnerConfig) => Effect.Effect<SavedConversation, AgentError>
   readonly createRunner: (options: RunnerOptions) => Effect.Effect<AgentRunner, never, Scope.Scope>
 }

@@ -17,6 +17,8 @@ export type Revisable = Omit<SessionRecord, "work">
 export type ReviseServices = ConfigServices | Policy | Providers | FileSystem.FileSystem
 
 const MASK = "***"
+/** These settings mean nothing to another provider. */
+const FOR_ANOTHER_PROVIDER: SessionPatch = { model: null, connection: null, tools: null, providerOptions: {} }
 
 /** The folder's real path, which the policy and folder tokens both go by. */
 export const realFolder = (field: string, path: string): Effect.Effect<string, InvalidRequest, FileSystem.FileSystem> =>
@@ -63,8 +65,9 @@ export const revise: (
       )
     : before.session.additionalDirectories
   const env = Record.map(patch.env ?? before.session.env, () => MASK)
+  const reset = patch.provider !== undefined && patch.provider !== before.session.provider && FOR_ANOTHER_PROVIDER
   const merged = Record.filter<string, unknown>(
-    { ...before.session, ...patch, additionalDirectories, env },
+    { ...before.session, ...reset, ...patch, additionalDirectories, env },
     (value) => value !== null,
   )
   const session = yield* Effect.orDie(Schema.decodeUnknownEffect(Session)(merged))

@@ -18,8 +18,8 @@ export const Hidden = Schema.Struct({
   handle: Schema.optionalKey(Schema.Json),
   /** The session's `env`, encrypted. */
   sealedEnv: Schema.optionalKey(Schema.String),
-  /** The log holds a conversation that the agent does not know, so its next prompt must carry it. */
-  needsSeed: Schema.optionalKey(Schema.Boolean),
+  /** The log holds a conversation that the agent does not know, or only up to a `seq`. Its next prompt carries that. */
+  needsSeed: Schema.optionalKey(Schema.Union([Schema.Boolean, Schema.Struct({ after: Schema.Int })])),
 })
 export type Hidden = typeof Hidden.Type
 

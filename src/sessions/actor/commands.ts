@@ -85,9 +85,7 @@ export const makeCommands = Effect.fnUntraced(function* (
 
   const update = Effect.fnUntraced(function* (patch: SessionPatch) {
     const changesProvider = patch.provider !== undefined && patch.provider !== journal.session.provider
-    // These mean nothing to another provider.
-    const reset = changesProvider ? { model: null, connection: null, tools: null, providerOptions: {} } : {}
-    const { session, hidden } = yield* revise(journal, { ...reset, ...patch })
+    const { session, hidden } = yield* revise(journal, patch)
     if (changesProvider) yield* handOver
     const { handle: _ofOldProvider, ...withoutHandle } = hidden
     journal.session = session

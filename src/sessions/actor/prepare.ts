@@ -56,7 +56,7 @@ export const prepare: (core: Core, job: Job) => Effect.Effect<Prepared, RequestE
     const input: Input = isNew
       ? first
       : { inputId: "", text: "Continue.", delivery: "queue", ...(outputSchema && { outputSchema }) }
-    const seeded = journal.hidden.needsSeed === true && input.command === undefined
+    const seeded = Boolean(journal.hidden.needsSeed) && input.command === undefined
     const seed = seeded ? yield* seedFromLog(journal, isNew ? job.inputIds : []) : undefined
     const prompt = yield* compose(
       core,

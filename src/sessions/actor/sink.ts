@@ -63,7 +63,9 @@ export const makeSink = Effect.fnUntraced(function* (
   const runCompleted = Effect.fnUntraced(function* (outcome: Outcome) {
     if (gate.mayHaveWritten(runIdOf(journal.work) ?? "")) yield* recordChanges
     const ending = yield* endingOf(core, outcome, run)
-    if (run.seeded && journal.hidden.handle !== undefined) journal.hidden = { ...journal.hidden, needsSeed: false }
+    const reachedModel = outcome.status === "completed" || run.usage !== noUsage
+    if (run.seeded && reachedModel && journal.hidden.handle !== undefined)
+      journal.hidden = { ...journal.hidden, needsSeed: false }
     run = { ...noRun }
     yield* dispatch(Message.RunEnded(ending))
   })
