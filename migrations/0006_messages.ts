@@ -1,3 +1,21 @@
 import { type Migration, statements } from "./migration.ts"
 
-export const messages: Migration = statements()
+export const messages: Migration = statements(
+  // A row only points into `events`. `seq` is its place, `body_seq` holds its text, and `end_seq` a tool's result.
+  `CREATE TABLE messages (
+    position INTEGER PRIMARY KEY,
+    session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+    seq INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    role TEXT NOT NULL,
+    nested INTEGER NOT NULL,
+    body_seq INTEGER NOT NULL,
+    end_seq INTEGER,
+    UNIQUE (session_id, seq)
+  )`,
+  `CREATE VIRTUAL TABLE message_words USING fts5 (
+    text, content = '', contentless_delete = 1, tokenize = 'unicode61 remove_diacritics 2'
+  )`,
+  `CREATE TRIGGER messages_erased AFTER DELETE ON messages WHEN old.role IN ('user', 'assistant')
+  BEGIN DELETE FROM message_words WHERE rowid = old.position; END`,
+)

@@ -1,6 +1,7 @@
 /** Conditions on a row of `sessions`. Listing and the feed across sessions filter the same way. */
 import type { SqlClient, Statement } from "effect/sql"
 import type { SessionQuery } from "../domain/session.ts"
+import { matchExpression } from "./words.ts"
 
 export const sessionConditions = (sql: SqlClient.SqlClient, query: SessionQuery): Array<Statement.Fragment> => {
   const { label, status, idPrefix, parentId, folder, q } = query
@@ -13,6 +14,10 @@ export const sessionConditions = (sql: SqlClient.SqlClient, query: SessionQuery)
     idPrefix !== undefined && sql`sessions.id >= ${idPrefix} AND sessions.id < ${`${idPrefix}~`}`,
     parentId !== undefined && sql`sessions.parent_id = ${parentId}`,
     folder !== undefined && startsWith(home, folder.replace(/\/?$/, "/")),
-    q !== undefined && sql`instr(lower(sessions.session ->> '$.title'), lower(${q})) > 0`,
+    q !== undefined &&
+      sql`(
+      instr(lower(coalesce(sessions.session ->> '$.title', '')), lower(${q})) > 0 OR sessions.id IN (
+        SELECT session_id FROM message_words CROSS JOIN messages ON messages.position = message_words.rowid
+        WHERE message_words MATCH ${matchExpression(q)}))`,
   ].filter((condition) => condition !== false)
 }

@@ -1,0 +1,127 @@
+/** The files in which Claude keeps its conversations: `projects/<folder>/<session id>.jsonl` in its configuration. */
+import { randomUUID } from "node:crypto"
+import { join } from "node:path"
+import { Effect, FileSystem, Option, Predicate, Schema, Stream } from "effect"
+import { AgentError } from "../../domain/errors.ts"
+import { Settings } from "../../domain/settings.ts"
+import type { RunnerConfig } from "../../runner/contract.ts"
+import { decodeLines } from "../../runner/lines.ts"
+import { claudeEnvironment } from "./environment.ts"
+import type { ClaudeHandle } from "./handle.ts"
+
+export type TranscriptServices = Settings | FileSystem.FileSystem
+
+const maybe = <S extends Schema.Top>(schema: S) => Schema.optionalKey(Schema.NullOr(schema))
+const Text = maybe(Schema.String)
+const Flag = maybe(Schema.Boolean)
+/** Every other field is kept, because a row is written out again. */
+const open = <Fields extends Schema.Struct.Fields>(fields: Fields) =>
+  Schema.StructWithRest(Schema.Struct(fields), [Schema.Record(Schema.String, Schema.Unknown)])
+const contentOf = <S extends Schema.Top>(block: S) => maybe(Schema.Union([Schema.String, Schema.Array(block)]))
+
+const part = { type: Schema.String, text: Text }
+const Block = open({ ...part, thinking: Text, id: Text, name: Text, tool_use_id: Text, is_error: Flag })
+export type Block = typeof Block.Type
+
+/** A row with a `uuid` is a link of the conversation. The others are the CLI's notes on it. */
+const Row = open({
+  type: Schema.String,
+  uuid: Text,
+  parentUuid: Text,
+  /** Where the conversation came from, on the row that begins it anew after compaction. */
+  logicalParentUuid: Text,
+  isSidechain: Flag,
+  timestamp: Text,
+  cwd: Text,
+  message: maybe(open({ id: Text, model: Text, content: contentOf(Block) })),
+  attachment: maybe(open({ type: Schema.String })),
+  customTitle: Text,
+  aiTitle: Text,
+})
+export type Row = typeof Row.Type
+
+const asBlocks = Schema.decodeUnknownOption(Schema.Array(Block))
+
+export const blocksOf = (content: unknown): ReadonlyArray<Block> =>
+  Predicate.isString(content) ? [{ type: "text", text: content }] : Option.getOrElse(asBlocks(content), () => [])
+
+export const isLink = (row: Row): row is Row & { readonly uuid: string } => Boolean(row.uuid) && !row.isSidechain
+
+export const transcriptError = (code: string, message: string): AgentError =>
+  new AgentError({ kind: "configuration", code, message })
+
+const projectsFolder = (config: RunnerConfig) =>
+  Settings.useSync((settings) => {
+    const { CLAUDE_CONFIG_DIR, HOME = settings.home } = claudeEnvironment(settings.env, config).env
+    return join(CLAUDE_CONFIG_DIR || join(HOME, ".claude"), "projects")
+  })
+
+/** As the CLI names it, but for very long paths. It finds a transcript in any folder. */
+const folderName = (cwd: string) => cwd.replace(/[^a-zA-Z0-9]/g, "-").slice(0, 200)
+
+export const findTranscript: (
+  sessionId: string,
+  config: RunnerConfig,
+) => Effect.Effect<string, AgentError, TranscriptServices> = Effect.fnUntraced(function* (sessionId, config) {
+  const fs = yield* FileSystem.FileSystem
+  const projects = yield* projectsFolder(config)
+  const folders = yield* Effect.orElseSucceed(fs.readDirectory(projects), () => [])
+  for (const folder of [folderName(config.cwd), ...folders]) {
+    const path = join(projects, folder, `${sessionId}.jsonl`)
+    if (yield* Effect.isSuccess(fs.access(path))) return path
+  }
+  return yield* transcriptError("transcript_not_found", `Claude has no conversation ${sessionId} in ${projects}.`)
+})
+
+/** A line that is damaged is `undefined`. */
+export const readRows = (path: string): Stream.Stream<Row | undefined, AgentError, TranscriptServices> =>
+  Stream.unwrap(
+    Effect.map(Effect.all([FileSystem.FileSystem, Settings]), ([fs, { limits }]) =>
+      decodeLines(fs.stream(path, { chunkSize: 1024 * 1024 }), Row, limits.lineBytes),
+    ),
+  ).pipe(
+    Stream.filter((frame) => frame._tag !== "Noise" || frame.text !== ""),
+    Stream.map((frame) => (frame._tag === "Line" ? frame.line : undefined)),
+    Stream.mapError(({ message }) => transcriptError("transcript_unreadable", `${path} cannot be read: ${message}`)),
+  )
+
+/** A link whose parent is missing follows the link before it. The CLI would forget all that came earlier. */
+export const relinked = (links: ReadonlyArray<Row>): ReadonlyArray<Row> => {
+  const known = new Set(links.map((link) => link.uuid))
+  return links.map((link, index) =>
+    link.parentUuid && !known.has(link.parentUuid) ? { ...link, parentUuid: links[index - 1]?.uuid ?? null } : link,
+  )
+}
+
+const withoutOpenCalls = (links: ReadonlyArray<Row>): ReadonlyArray<Row> => {
+  const blocksIn = ({ message }: Row) => (Predicate.isString(message?.content) ? [] : (message?.content ?? []))
+  const answered = new Set(links.flatMap(blocksIn).map((block) => block.tool_use_id))
+  return links.flatMap((link) => {
+    const content = blocksIn(link).filter((block) => block.type !== "tool_use" || answered.has(block.id))
+    if (content.length === blocksIn(link).length) return link
+    return content.length === 0 ? [] : { ...link, message: { ...link.message, content } }
+  })
+}
+
+/** A new conversation of these links alone: the CLI's notes may quote later prompts, and hold the original's cost. */
+export const writeTranscript: (
+  links: ReadonlyArray<Row>,
+  config: RunnerConfig,
+) => Effect.Effect<ClaudeHandle, AgentError, TranscriptServices> = Effect.fnUntraced(
+  function* (links, config) {
+    const fs = yield* FileSystem.FileSystem
+    const sessionId = randomUUID()
+    const folder = join(yield* projectsFolder(config), folderName(config.cwd))
+    yield* fs.makeDirectory(folder, { recursive: true, mode: 0o700 })
+    const lines = relinked(withoutOpenCalls(links)).map((link) => `${JSON.stringify({ ...link, sessionId })}\n`)
+    yield* Stream.fromIterable(lines).pipe(
+      Stream.grouped(256),
+      Stream.map((group) => Buffer.from(group.join(""))),
+      Stream.run(fs.sink(join(folder, `${sessionId}.jsonl`), { flag: "wx", mode: 0o600 })),
+    )
+    return { sessionId }
+  },
+  Effect.mapError(({ message }) =>
+    transcriptError("transcript_unwritable", `Claude's copy cannot be saved: ${message}`),
+  ),
+)

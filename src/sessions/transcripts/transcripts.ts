@@ -1,0 +1,56 @@
+/** Conversations as people read them: paged, searched, exported and imported. None of it needs a session's actor. */
+import { Context, Effect, flow, Layer, Stream } from "effect"
+import { captureServices } from "../../domain/capture.ts"
+import type { RequestError } from "../../domain/errors.ts"
+import type { Page } from "../../domain/page.ts"
+import type { Session } from "../../domain/session.ts"
+import type {
+  ExportFormat,
+  ImportSession,
+  MessageQuery,
+  SearchHit,
+  SearchQuery,
+  TranscriptMessage,
+} from "../../domain/transcript.ts"
+import { Messages } from "../../store/messages.ts"
+import { Records } from "../../store/records.ts"
+import type { CreateServices } from "../create.ts"
+import { importSession } from "./import.ts"
+import { markdownHeading, markdownOf } from "./markdown.ts"
+
+type Reply<A> = Effect.Effect<A, RequestError>
+
+export class Transcripts extends Context.Service<
+  Transcripts,
+  {
+    readonly messages: (id: string, query?: MessageQuery) => Reply<Page<TranscriptMessage, number>>
+    /** What users and assistants said, across sessions, newest first. */
+    readonly search: (query: SearchQuery) => Reply<Page<SearchHit, number>>
+    /** Fails at once for an unknown session. The text is then read from the store as it is pulled. */
+    readonly export: (id: string, format: ExportFormat) => Reply<Stream.Stream<string, RequestError>>
+    /** A new session that goes on with a conversation which its agent had elsewhere. The original is left as it is. */
+    readonly import: (request: ImportSession) => Reply<Session>
+  }
+>()("eyrie/Transcripts") {
+  static readonly layer: Layer.Layer<Transcripts, never, Messages | CreateServices> = Layer.effect(
+    Transcripts,
+    Effect.gen(function* () {
+      const withServices = yield* captureServices<CreateServices>()
+      const records = yield* Records
+      const messages = yield* Messages
+
+      return Transcripts.of({
+        messages: (id, query = {}) => Effect.andThen(records.get(id), messages.page(id, query)),
+        search: messages.search,
+        export: (id, format) =>
+          Effect.map(records.get(id), ({ session }) => {
+            const all = messages.stream(id, {})
+            return format === "jsonl"
+              ? Stream.map(all, (message) => `${JSON.stringify(message)}\n`)
+              : Stream.prepend(Stream.map(all, markdownOf), [markdownHeading(session)])
+          }),
+        import: flow(importSession, withServices),
+      })
+    }),
+  )
+}

@@ -1,0 +1,28 @@
+/** How text goes into the full-text index, and how what a user types is looked up in it. */
+import { head } from "../domain/text.ts"
+
+const INDEXED_LENGTH = 1_000_000
+const QUERY_LENGTH = 1000
+const SNIPPET_LEAD = 60
+const SNIPPET_LENGTH = 200
+
+/** These scripts put no spaces between words. Each character counts as one, and a search for several is a phrase. */
+const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]/gu
+
+export const indexable = (text: string): string => head(text, INDEXED_LENGTH).replace(UNSPACED, " $& ")
+
+const termsOf = (query: string): ReadonlyArray<string> => head(query, QUERY_LENGTH).match(/[^\s\p{Cc}"]+/gu) ?? [""]
+
+/** Every term must start a word of the message. Each is quoted, so that none is FTS5 syntax. */
+export const matchExpression = (query: string): string =>
+  termsOf(query)
+    .map((term) => `"${indexable(term)}"*`)
+    .join(" ")
+
+/** The index keeps no text, so it cannot cut snippets itself. */
+export const snippetOf = (text: string, query: string): string => {
+  const words = head(query, QUERY_LENGTH).match(/[\p{L}\p{N}]+/gu) ?? []
+  const start = Math.max(0, text.search(new RegExp(words.join("|"), "iu")) - SNIPPET_LEAD)
+  const part = head(text.slice(start), SNIPPET_LENGTH).replace(/^\p{Surrogate}/u, "")
+  return `${start > 0 ? "…" : ""}${part.replace(/\s+/g, " ").trim()}${start + SNIPPET_LENGTH < text.length ? "…" : ""}`
+}
