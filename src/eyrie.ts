@@ -19,6 +19,7 @@ import { Recovery, SessionsLayer } from "./sessions/layer.ts"
 import { Peers } from "./sessions/peers.ts"
 import { Titles } from "./sessions/titles.ts"
 import { Warmth } from "./sessions/warmth.ts"
+import { Transcripts } from "./sessions/transcripts/transcripts.ts"
 import { settingsLayer, type SettingsOptions } from "./settings.ts"
 import { Pool } from "./sources/pool.ts"
 import { Sources } from "./sources/sources.ts"
@@ -26,6 +27,7 @@ import { Blobs } from "./store/blobs.ts"
 import { SqliteDatabase } from "./store/database.ts"
 import { Feed } from "./store/feed.ts"
 import { Log } from "./store/log.ts"
+import { Messages } from "./store/messages.ts"
 import { Owners } from "./store/owners.ts"
 import { Readers } from "./store/readers.ts"
 import { Records } from "./store/records.ts"
@@ -38,7 +40,7 @@ export interface EyrieOptions extends SettingsOptions {
   readonly recover?: boolean | undefined
 }
 
-const Store = Layer.mergeAll(Log.layer, Feed.layer, Records.layer).pipe(
+const Store = Layer.mergeAll(Log.layer, Feed.layer, Records.layer, Messages.layer).pipe(
   Layer.provideMerge(Layer.mergeAll(Readers.layer, Owners.layer, Blobs.layer, Secrets.layer)),
   Layer.provideMerge(SqliteDatabase),
 )
@@ -50,7 +52,7 @@ const Features = Layer.mergeAll(Prompts.layer, Toolbox.layer).pipe(
   Layer.provideMerge(Layer.mergeAll(Grants.layer, Reaper.layer, Slots.layer)),
 )
 
-const Services = SessionsLayer.pipe(
+const Services = Layer.merge(SessionsLayer, Transcripts.layer).pipe(
   Layer.provideMerge(Layer.mergeAll(Titles.layer, Warmth.layer)),
   Layer.provideMerge(Actors.layer),
   Layer.provideMerge(Layer.mergeAll(Peers.layer, Completions.layer)),

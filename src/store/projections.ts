@@ -2,10 +2,11 @@
 import { Effect } from "effect"
 import type { SqlClient, SqlError } from "effect/sql"
 import type { Event } from "../domain/events.ts"
+import { projectMessage } from "./message-rows.ts"
 
 export type Write = Effect.Effect<unknown, SqlError.SqlError>
 
-export const project = (sql: SqlClient.SqlClient, event: Event): Write => {
+const projectRecord = (sql: SqlClient.SqlClient, event: Event): Write => {
   const { sessionId, seq } = event
   switch (event.type) {
     case "input.accepted":
@@ -20,3 +21,6 @@ export const project = (sql: SqlClient.SqlClient, event: Event): Write => {
       return Effect.void
   }
 }
+
+export const project = (sql: SqlClient.SqlClient, event: Event): Write =>
+  Effect.andThen(projectRecord(sql, event), projectMessage(sql, event))

@@ -2,7 +2,7 @@
 import { randomUUID } from "node:crypto"
 import { createRequire } from "node:module"
 import { dirname, join } from "node:path"
-import { Effect, Result } from "effect"
+import { Effect, flow, Result } from "effect"
 import { captureServices } from "../../domain/capture.ts"
 import type { Capabilities } from "../../domain/provider.ts"
 import { Settings } from "../../domain/settings.ts"
@@ -14,10 +14,12 @@ import { findExecutable, installationOf, type Program } from "../executable.ts"
 import { claudeArgs, PROTOCOL_ENV } from "./args.ts"
 import { claudeEnvironment, hasCredential } from "./environment.ts"
 import { failure } from "./failures.ts"
+import { forkTranscript } from "./fork.ts"
 import { readHandle } from "./handle.ts"
 import { canUseSpare, claim, SPARE_GREETING } from "./handshake.ts"
 import { claudeProtocol, type State } from "./protocol.ts"
 import { describeTool } from "./tools.ts"
+import { readSaved } from "./transcript-import.ts"
 import { retune } from "./tuning.ts"
 import type { Line } from "./wire.ts"
 
@@ -105,6 +107,8 @@ export const claudeProvider: Effect.Effect<AgentProvider, never, RunnerServices>
       return missing.map(({ code, message }) => ({ code, message }))
     }, withServices),
     describeTool,
+    fork: flow(forkTranscript, withServices),
+    readSaved: flow(readSaved, withServices),
     keepSpares: (config) =>
       Effect.flatMap(commandLineOf(config), (commandLine) => spares.stock(sparePlan(commandLine))),
     createRunner: (options) => withServices(makeRunner(driver, options)),

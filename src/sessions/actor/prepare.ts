@@ -2,6 +2,8 @@
 import { Effect } from "effect"
 import type { Failure, RequestError } from "../../domain/errors.ts"
 import type { Input } from "../../domain/input.ts"
+import { addUsage } from "../../domain/usage-sums.ts"
+import type { Usage } from "../../domain/usage.ts"
 import { Prompts } from "../../prompt/prompts.ts"
 import type { AgentProvider, Prompt, RunnerConfig } from "../../runner/contract.ts"
 import type { Feed } from "../../store/feed.ts"
@@ -43,6 +45,13 @@ export const compose: (
   return yield* (yield* Prompts).compose(journal.session, input, { capabilities, before, sourceState })
 })
 
+const charge =
+  ({ journal, post }: Core) =>
+  (usage: Usage) =>
+    post(
+      Effect.sync(() => void (journal.session = { ...journal.session, usage: addUsage(journal.session.usage, usage) })),
+    )
+
 export const prepare: (core: Core, job: Job) => Effect.Effect<Prepared, RequestError, PrepareServices> =
   Effect.fnUntraced(function* (core, job) {
     const { agent, journal } = core
@@ -57,7 +66,7 @@ export const prepare: (core: Core, job: Job) => Effect.Effect<Prepared, RequestE
       ? first
       : { inputId: "", text: "Continue.", delivery: "queue", ...(outputSchema && { outputSchema }) }
     const seeded = Boolean(journal.hidden.needsSeed) && input.command === undefined
-    const seed = seeded ? yield* seedFromLog(journal, isNew ? job.inputIds : []) : undefined
+    const seed = seeded ? yield* seedFromLog(journal, isNew ? job.inputIds : [], charge(core)) : undefined
     const prompt = yield* compose(
       core,
       input,
