@@ -7,12 +7,16 @@ export interface EnvironmentOptions {
   readonly modelUrl: string
 }
 
+const DUMMY_KEY = "dummy-key-for-the-scripted-model"
+
 export const scriptedEnvironment = ({ home, modelUrl }: EnvironmentOptions): Record<string, string> => ({
   PATH: [dirname(process.execPath), "/usr/bin", "/bin"].join(delimiter),
   HOME: home,
   TMPDIR: home,
   CLAUDE_CONFIG_DIR: join(home, ".claude"),
-  ANTHROPIC_API_KEY: "dummy-key-for-the-scripted-model",
+  ANTHROPIC_API_KEY: DUMMY_KEY,
   ANTHROPIC_BASE_URL: modelUrl,
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+  CODEX_API_KEY: DUMMY_KEY,
+  OPENAI_BASE_URL: `${modelUrl}/v1`,
 })

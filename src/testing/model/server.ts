@@ -8,12 +8,13 @@ import { Effect, Schema, type Scope } from "effect"
 import { makeChooser, type Unscripted } from "./choice.ts"
 import { type Dialect, newId, type ServerEvent } from "./dialect.ts"
 import { messagesApi } from "./messages-api.ts"
+import { responsesApi } from "./responses-api.ts"
 import { hasContent, isFault, type Step } from "./step.ts"
 
 // An ES import of this module would also load undici.
 const { createServer } = process.getBuiltinModule("node:http")
 
-const dialects: ReadonlyArray<Dialect> = [messagesApi]
+const dialects: ReadonlyArray<Dialect> = [messagesApi, responsesApi]
 
 export interface ScriptedModelOptions {
   /** Default: a free one. */
