@@ -62,6 +62,7 @@ const consult = (host: AgentHost, request: HostRequest): Effect.Effect<Command> 
 
 const isForHost = (output: Output): output is Exclude<Output, Signal> =>
   output.type === "write" ||
+  output.type === "reply" ||
   output.type === "cancel" ||
   output.type === "check" ||
   output.type === "list" ||
@@ -93,7 +94,9 @@ export const makeLink = <State, Line>(options: LinkOptions<State, Line>): Link =
 
   const converse = Effect.gen(function* () {
     const { limits, stallTimeout } = yield* Settings
-    const { child, protocol } = yield* start(yield* options.launch, options.maySpare)
+    const launch = yield* options.launch
+    const { side } = launch
+    const { child, protocol } = yield* start(launch, options.maySpare)
     const requests = yield* FiberMap.make<string>()
     const clock = yield* Clock.Clock
     let state = protocol.initial
@@ -102,6 +105,7 @@ export const makeLink = <State, Line>(options: LinkOptions<State, Line>): Link =
 
     const perform = (output: Exclude<Output, Signal>): Effect.Effect<unknown> => {
       if (output.type === "write") return Effect.sync(() => child.write(output.line))
+      if (output.type === "reply") return Effect.sync(() => side?.reply(output.requestId, output.result))
       // A new fiber under the same key interrupts the old one, and the actor does not wait for that.
       if (output.type === "cancel") return FiberMap.run(requests, output.requestId, Effect.void)
       const reply = Effect.flatMap(consult(host, output), (command) => mailbox.post(send(command)))
@@ -148,6 +152,9 @@ export const makeLink = <State, Line>(options: LinkOptions<State, Line>): Link =
       }),
     )
     yield* Effect.forkScoped(watchForStall)
+    yield* Stream.runForEach(side?.lines ?? Stream.empty, (line) =>
+      mailbox.call(Effect.suspend(() => apply(protocol.receive(state, line), true))),
+    ).pipe(Effect.forkScoped)
     // The next read waits for this one's commit. So output is bounded, and a command is behind one read at most.
     yield* Stream.runForEachArray(decodeLines(child.stdout, protocol.wire, limits.lineBytes), (frames) =>
       mailbox.call(Effect.suspend(() => apply(receiveAll(protocol, state, frames), true))),

@@ -2,7 +2,7 @@
  * What a provider writes in order to get a runner: a command line and a pure protocol step. The state machine, the
  * process and the timers are the same for every agent.
  */
-import type { Effect, Redacted, Schema, Scope } from "effect"
+import type { Effect, Redacted, Schema, Scope, Stream } from "effect"
 import type { AgentError, Failure } from "../domain/errors.ts"
 import type { HostTool, ToolResult } from "../domain/tool.ts"
 import type {
@@ -62,6 +62,8 @@ export type Output =
   | { readonly type: "cancel"; readonly requestId: string }
   /** One JSON value for the agent's stdin. */
   | { readonly type: "write"; readonly line: unknown }
+  /** Answers a request that came by the side channel. */
+  | { readonly type: "reply"; readonly requestId: string; readonly result: object }
 
 export type Step<State> = readonly [state: State, outputs: ReadonlyArray<Output>]
 
@@ -95,7 +97,14 @@ export interface SparePlan {
 /** The code of the `fatal` by which a spare turns its session down. The turn then starts a process of its own. */
 export const SPARE_REFUSED = "spare_refused"
 
+/** For an agent that cannot ask everything on stdout. The protocol receives these lines as it does the others. */
+export interface SideChannel<Line> {
+  readonly lines: Stream.Stream<Line>
+  readonly reply: (requestId: string, result: object) => void
+}
+
 export interface Launch<State, Line> {
+  readonly side?: SideChannel<Line>
   /** Where a spare can serve: its kind, and the protocol that claims it. */
   readonly spare?: { readonly plan: SparePlan; readonly protocol: Protocol<State, Line> }
   readonly commandLine: CommandLine
