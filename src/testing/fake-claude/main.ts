@@ -2,7 +2,6 @@
  * The fake Claude CLI's entry: reads the host's stream-json and plays one turn for each user message. It imports
  * nothing but Node, so that it starts fast, and it trusts its input: a malformed line ends it, as it ends the real one.
  */
-import { createInterface } from "node:readline"
 import { echo, hasScript, readScript, withoutContext } from "../marker.ts"
 import { printResult } from "./output.ts"
 import { lifecycle, play, state, type Turn } from "./play.ts"
@@ -101,7 +100,11 @@ if (args.includes("--version")) {
 } else {
   const { start = [], resume = [] } = JSON.parse(process.env[STARTUP_VARIABLE] ?? "{}") as FakeStartup
   await play(flag("--resume") === undefined ? start : [...resume, ...start])
-  createInterface({ input: process.stdin }).on("line", (line) => {
-    if (!state.deaf) receive(JSON.parse(line) as Incoming)
+  // Not `readline`, which on Node 24 also ends a line at U+2028.
+  let rest = ""
+  process.stdin.setEncoding("utf8").on("data", (text: string) => {
+    const lines = (rest + text).split("\n")
+    rest = lines.pop() ?? ""
+    for (const line of lines) if (!state.deaf) receive(JSON.parse(line) as Incoming)
   })
 }
