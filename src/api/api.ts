@@ -12,6 +12,7 @@ import { SessionsApi } from "./sessions.ts"
 import { SourcesApi } from "./sources.ts"
 import { SystemApi } from "./system.ts"
 import { TokensApi } from "./tokens.ts"
+import { TranscriptsApi } from "./transcripts.ts"
 import { WorkspaceApi } from "./workspace.ts"
 
 // A misspelt field could be a deny rule or a budget, so it is refused rather than dropped.
@@ -22,6 +23,7 @@ export class Api extends HttpApi.make("eyrie")
     SessionsApi,
     InputsApi,
     EventsApi,
+    TranscriptsApi,
     ApprovalsApi,
     WorkspaceApi,
     PolicyApi,

@@ -29,3 +29,11 @@ export const optionalBody = <Body extends Schema.Top>(body: Body): readonly [Bod
   body,
   HttpApiSchema.NoContent,
 ]
+
+/** When no member matches, the refusal lists the kinds, where it would only name the union. */
+export const byKind = <Members extends ReadonlyArray<Schema.Struct<{ kind: Schema.Literal<string> }>>>(
+  union: Schema.Union<Members>,
+): Schema.Union<Members> =>
+  union.annotate({
+    message: `kind: Expected ${union.members.map(({ fields }) => `"${fields.kind.literal}"`).join(" | ")}`,
+  })

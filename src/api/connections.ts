@@ -7,11 +7,11 @@ import {
   StoredCredential,
 } from "../domain/connection.ts"
 import { needs } from "./access.ts"
-import { Created, Items, name, optionalBody } from "./common.ts"
+import { byKind, Created, Items, name, optionalBody } from "./common.ts"
 
 export class ConnectionsApi extends HttpApiGroup.make("connections").add(
   HttpApiEndpoint.post("add", "/v1/connections", {
-    payload: CreateConnection,
+    payload: byKind(CreateConnection),
     success: Created(Connection),
   }).annotateMerge(needs("admin", "Add a connection to a model")),
 
@@ -21,7 +21,7 @@ export class ConnectionsApi extends HttpApiGroup.make("connections").add(
 
   HttpApiEndpoint.put("replace", "/v1/connections/:name", {
     params: name,
-    payload: StoredCredential,
+    payload: byKind(StoredCredential),
     success: Connection,
   }).annotateMerge(needs("admin", "Replace a connection's credential")),
 

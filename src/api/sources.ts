@@ -10,11 +10,13 @@ import {
   SourceDefinition,
 } from "../domain/source.ts"
 import { needs } from "./access.ts"
-import { Created, Items, name, Text } from "./common.ts"
+import { byKind, Created, Items, name, Text } from "./common.ts"
+
+const Definition = byKind(SourceDefinition)
 
 export class SourcesApi extends HttpApiGroup.make("sources").add(
   HttpApiEndpoint.post("add", "/v1/sources", {
-    payload: SourceDefinition,
+    payload: Definition,
     success: Created(Source),
   }).annotateMerge(needs("admin", "Add a source")),
 
@@ -34,7 +36,7 @@ export class SourcesApi extends HttpApiGroup.make("sources").add(
 
   HttpApiEndpoint.put("replace", "/v1/sources/:name", {
     params: name,
-    payload: SourceDefinition,
+    payload: Definition,
     success: Source,
   }).annotateMerge(needs("admin", "Replace a source's definition")),
 

@@ -27,6 +27,7 @@ export type * from "../domain/session.ts"
 export type * from "../domain/skill.ts"
 export type * from "../domain/source.ts"
 export type * from "../domain/token.ts"
+export type * from "../domain/transcript.ts"
 export { type ClientOptions, EyrieError } from "./transport.ts"
 
 export interface WatchOptions extends Cancellable {

@@ -6,6 +6,14 @@ import { advance, concerns, startProgress } from "../domain/progress.ts"
 import type { AgentOffer } from "../domain/provider.ts"
 import type { CreateSession, ForkRequest, Session, SessionPatch, SessionQuery } from "../domain/session.ts"
 import type { Skill } from "../domain/skill.ts"
+import type {
+  ExportFormat,
+  ImportSession,
+  MessageQuery,
+  SearchHit,
+  SearchQuery,
+  TranscriptMessage,
+} from "../domain/transcript.ts"
 import { subscribe } from "./stream.ts"
 import { type Cancellable, EyrieError, route, type Transport } from "./transport.ts"
 
@@ -54,6 +62,12 @@ export interface SessionsClient {
   events(id: string, options?: EventsOptions): AsyncGenerator<Event, void>
   history(id: string, query?: { readonly after?: number; readonly limit?: number }): Promise<Page<Event, number>>
 
+  messages(id: string, query?: MessageQuery): Promise<Page<TranscriptMessage, number>>
+  /** What users and assistants said, across sessions, newest first. */
+  search(query: Omit<SearchQuery, "folder">): Promise<Page<SearchHit, number>>
+  export(id: string, format?: ExportFormat): Promise<Blob>
+  import(request: ImportSession): Promise<Session>
+
   /** The patch of one run, or of the whole session. Bytes, for files need not be UTF-8. */
   diff(id: string, runId?: string): Promise<Blob>
   /** Gives the changes that it undid. */
@@ -63,6 +77,7 @@ export interface SessionsClient {
 
 export const sessionsClient = (transport: Transport): SessionsClient => {
   const { send, json, items, persist } = transport
+  const bytes = async (path: string, query?: object) => (await send("GET", path, { query })).blob()
   const sessions: SessionsClient = {
     create: (body) => json("POST", "/v1/sessions", { body }),
     get: (id) => json("GET", route`/v1/sessions/${id}`),
@@ -73,7 +88,7 @@ export const sessionsClient = (transport: Transport): SessionsClient => {
     interrupt: (id) => json("POST", route`/v1/sessions/${id}/interrupt`),
     stopTask: (id, taskId) => json("POST", route`/v1/sessions/${id}/background-tasks/${taskId}/stop`),
     offer: (id) => json("GET", route`/v1/sessions/${id}/offer`),
-    blob: async (id, blobId) => (await send("GET", route`/v1/sessions/${id}/blobs/${blobId}`)).blob(),
+    blob: (id, blobId) => bytes(route`/v1/sessions/${id}/blobs/${blobId}`),
 
     submit: (id, body, { idempotencyKey, signal } = {}) => {
       const headers = idempotencyKey === undefined ? {} : { "idempotency-key": idempotencyKey }
@@ -102,7 +117,12 @@ export const sessionsClient = (transport: Transport): SessionsClient => {
       subscribe(transport, route`/v1/sessions/${id}/events`, options, (data) => JSON.parse(data)),
     history: (id, query) => json("GET", route`/v1/sessions/${id}/events`, { query }),
 
-    diff: async (id, run) => (await send("GET", route`/v1/sessions/${id}/diff`, { query: { run } })).blob(),
+    messages: (id, query) => json("GET", route`/v1/sessions/${id}/messages`, { query }),
+    search: ({ sessionId, ...query }) => json("GET", "/v1/search", { query: { ...query, session: sessionId } }),
+    export: (id, format) => bytes(route`/v1/sessions/${id}/export`, { format }),
+    import: (body) => json("POST", "/v1/sessions/import", { body }),
+
+    diff: (id, run) => bytes(route`/v1/sessions/${id}/diff`, { run }),
     revert: (id, runId) => json("POST", route`/v1/sessions/${id}/runs/${runId}/revert`),
     skills: (id) => items(route`/v1/sessions/${id}/skills`),
   }

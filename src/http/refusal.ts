@@ -1,4 +1,5 @@
 /** Whatever went wrong outside a handler, as the `{code, message}` that a handler's own errors have. */
+import type { Duplex } from "node:stream"
 import { Cause, Effect, SchemaAST, SchemaIssue } from "effect"
 import { HttpServerError, HttpServerResponse } from "effect/http"
 import { HttpApiError } from "effect/http-api"
@@ -39,8 +40,14 @@ const unexpected = HttpServerResponse.jsonUnsafe(
   { status: 500 },
 )
 
+const stopping = HttpServerResponse.jsonUnsafe(
+  { code: "daemon_stopping", message: "The daemon is stopping. What it had accepted goes on at its next start." },
+  { status: 503 },
+)
+
 export const refusal = (cause: Cause.Cause<unknown>): Effect.Effect<HttpServerResponse.HttpServerResponse> => {
-  if (Cause.hasInterruptsOnly(cause)) return Effect.interrupt
+  if (cause.reasons.some(({ annotations }) => annotations.has(HttpServerError.ClientAbort.key))) return Effect.interrupt
+  if (Cause.hasInterruptsOnly(cause)) return Effect.succeed(stopping)
   const error = inOwnWords(Cause.squash(cause))
   for (const Refusal of refusals) {
     if (!(error instanceof Refusal)) continue
@@ -51,4 +58,12 @@ export const refusal = (cause: Cause.Cause<unknown>): Effect.Effect<HttpServerRe
     )
   }
   return Effect.as(Effect.logError("A request failed", cause), unexpected)
+}
+
+/** For what Node cannot read as a request at all, such as one whose headers are too large. */
+export const refuseUnreadable = (error: NodeJS.ErrnoException, socket: Duplex): void => {
+  const status = error.code === "HPE_HEADER_OVERFLOW" ? "431 Request Header Fields Too Large" : "400 Bad Request"
+  const body = JSON.stringify({ code: "invalid_http", message: `The request is not valid HTTP. ${error.message}` })
+  const head = `HTTP/1.1 ${status}\r\ncontent-type: application/json\r\nconnection: close`
+  socket.end(`${head}\r\n\r\n${body}`, () => socket.destroy())
 }

@@ -9,6 +9,7 @@ import type { Skills } from "../prompt/skills.ts"
 import type { Providers } from "../providers/registry.ts"
 import type { Completions } from "../sessions/completions.ts"
 import type { Sessions } from "../sessions/sessions.ts"
+import type { Transcripts } from "../sessions/transcripts/transcripts.ts"
 import type { Sources } from "../sources/sources.ts"
 import type { Blobs } from "../store/blobs.ts"
 import type { Feed } from "../store/feed.ts"
@@ -25,6 +26,7 @@ import { SessionsHandlers } from "./handlers/sessions.ts"
 import { SourcesHandlers } from "./handlers/sources.ts"
 import { SystemHandlers } from "./handlers/system.ts"
 import { TokensHandlers } from "./handlers/tokens.ts"
+import { TranscriptsHandlers } from "./handlers/transcripts.ts"
 import { WorkspaceHandlers } from "./handlers/workspace.ts"
 
 /** The services behind the routes. `Eyrie.layer` gives them all. */
@@ -40,12 +42,14 @@ export type Served =
   | Sessions
   | Skills
   | Sources
+  | Transcripts
 
 export const Routes = HttpApiBuilder.layer(Api).pipe(
   Layer.provide([
     SessionsHandlers,
     InputsHandlers,
     EventsHandlers,
+    TranscriptsHandlers,
     ApprovalsHandlers,
     WorkspaceHandlers,
     PolicyHandlers,

@@ -9,6 +9,7 @@ import { Settings } from "../domain/settings.ts"
 import type { SignInLink } from "../domain/token.ts"
 import { Tokens } from "../store/tokens.ts"
 import { guard } from "./guard.ts"
+import { refuseUnreadable } from "./refusal.ts"
 import { Routes, type Served } from "./routes.ts"
 import { isEveryInterface, signInLink, Site } from "./site.ts"
 
@@ -45,7 +46,7 @@ const make = Effect.fnUntraced(function* ({ host = "127.0.0.1", port = 7477, ...
   const publicUrl = yield* parsePublicUrl(options.publicUrl)
 
   // Node's 5 s would close a kept connection between two turns, and now and then under a client's next request.
-  const node = createServer({ keepAliveTimeout: 120_000 })
+  const node = createServer({ keepAliveTimeout: 120_000 }).on("clientError", refuseUnreadable)
   // Readers never finish, so only replies that are nearly sent are waited for.
   const server = yield* NodeHttpServer.make(() => node, { host, port, gracefulShutdownTimeout: "100 millis" }).pipe(
     Effect.mapError(cannotListen(host, port)),
@@ -60,6 +61,8 @@ const make = Effect.fnUntraced(function* ({ host = "127.0.0.1", port = 7477, ...
     Effect.flatMap((router) => server.serve(guard(router))),
     Effect.provideService(Site, site),
   )
+  // Some clients offer every server an upgrade to HTTP/2. Node no longer tends a socket that it has handed to a listener.
+  node.removeAllListeners("upgrade")
   return Server.of({
     url: site.url,
     token: tokens.admin,

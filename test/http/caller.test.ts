@@ -40,6 +40,7 @@ layer(testServer(), { excludeTestServices: true })("a token", (it) => {
           .map(({ method, path }) => `${method} ${path.replace(/:\w+/, other.id)}`),
         `GET /v1/approvals/${theirs}`,
         `GET /v1/approvals?session=${other.id}`,
+        `GET /v1/search?q=publish&session=${other.id}`,
       ]
       for (const route of refused) expect(yield* outcome(route, { token }), route).toBe("403 out_of_reach")
       expect(yield* outcome(`POST /v1/approvals/${theirs}`, { token, body: { decision: "allow" } })).toBe(
@@ -52,6 +53,7 @@ layer(testServer(), { excludeTestServices: true })("a token", (it) => {
       expect(yield* listed("/v1/sessions")).toMatchObject([{ id: mine.id }])
       expect(yield* listed(`/v1/sessions?idPrefix=${other.id}`)).toEqual([])
       expect(yield* listed(`/v1/sessions?folder=${other.cwd}`)).toEqual([])
+      expect(yield* listed("/v1/search?q=publish")).toMatchObject([{ sessionId: mine.id }])
       expect(yield* listed("/v1/approvals")).toMatchObject([{ approvalId: ours }])
 
       const remembered = { decision: "allow", remember: "session" }

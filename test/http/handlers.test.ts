@@ -4,7 +4,7 @@ import { expect, layer } from "@effect/vitest"
 import { Effect } from "effect"
 import { fakeScript } from "../../src/testing/index.ts"
 import { guardedServer } from "../sources/support/web.ts"
-import { newSession, waitFor } from "../support/eyrie.ts"
+import { newSession, turn, waitFor } from "../support/eyrie.ts"
 import { Sandbox } from "../support/sandbox.ts"
 import { testServer, withClient } from "./server.ts"
 
@@ -47,6 +47,26 @@ layer(testServer({ limits: { queuedInputs: 1, promptBytes: 1000 } }), { excludeT
           expect(step.value).toEqual(await sessions.result(id, step.value.inputId))
         }),
       ),
+    )
+
+    it.effect("pages, searches and exports a conversation", () =>
+      Effect.gen(function* () {
+        const { id } = yield* newSession()
+        yield* turn(id, fakeScript([{ say: "Osprey number {n}" }]))
+        yield* withClient(async ({ sessions }) => {
+          const last = await sessions.messages(id, { order: "newest", limit: 1 })
+          expect(last.items).toMatchObject([{ role: "assistant", text: "Osprey number 0" }])
+          const earlier = await sessions.messages(id, { order: "newest", cursor: last.nextCursor ?? 0 })
+          expect(earlier).toMatchObject({ items: [{ role: "user" }], nextCursor: null })
+          const { items } = await sessions.search({ q: "osprey 0", sessionId: id })
+          expect(items[0]).toMatchObject({ sessionId: id, messageId: last.items[0]?.messageId })
+          expect(await (await sessions.export(id)).text()).toContain("Osprey number 0")
+          await expect(sessions.export("ses_0", "jsonl")).rejects.toMatchObject({ code: "session_not_found" })
+          await expect(sessions.import({ source: "/no/such.jsonl" })).rejects.toMatchObject({
+            message: expect.stringContaining("/no/such.jsonl"),
+          })
+        })
+      }),
     )
 
     it.effect("leaves a quiet stream when its signal fires", () =>

@@ -20,6 +20,8 @@ layer(testServer({ limits: { requestBytes: 100_000 } }), { excludeTestServices: 
     ["POST /v1/sessions/ses_0/inputs", { text: "hi" }, "404 session_not_found", "ses_0"],
     ["POST /v1/sessions/ses_0/fork", { at: "m" }, "400 invalid_body", "at: "],
     ["POST /v1/approvals/apr_0", { decision: "allow" }, "404 approval_not_found", "apr_0"],
+    ["POST /v1/sources", { name: "a", kind: "mcp" }, "400 invalid_body", 'kind: Expected "mcp-stdio" | "mcp-http"'],
+    [`GET /v1/sessions?q=${"a".repeat(20_000)}`, undefined, "431 invalid_http", "Header overflow"],
     ["GET /v1/sessions?limit=0", undefined, "400 invalid_query", "limit: "],
     ["GET /v1/sessions?lable=a", undefined, "400 invalid_query", "lable: "],
     ["GET /v1/sessions/ses_0/events?after=x", undefined, "400 invalid_query", "after: "],

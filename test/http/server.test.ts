@@ -30,11 +30,11 @@ layer(testServer(), { excludeTestServices: true })("the server", (it) => {
     }),
   )
 
-  it.effect("counts requests and open streams", () =>
+  it.effect("counts requests and open streams, also one whose client offered an upgrade", () =>
     Effect.gen(function* () {
       const metrics = Effect.map(send("GET /metrics"), ({ body }) => body)
       yield* send("GET /nowhere")
-      const { response } = yield* listen("/v1/events")
+      const { response } = yield* listen("/v1/events", { headers: { connection: "Upgrade", upgrade: "h2c" } })
       expect(yield* metrics).toMatch(/^eyrie_http_requests_total\{status="404"\} 1$/m)
       expect(yield* metrics).toMatch(/^eyrie_http_streams 1$/m)
       response.destroy()
