@@ -2,17 +2,9 @@
  * What the policy looks up on disk. It is synchronous: a decision takes a few dozen `lstat` calls of some microseconds
  * each, and the thread pool would multiply that by ten.
  */
-import {
-  accessSync,
-  constants,
-  type Dirent,
-  lstatSync,
-  readdirSync,
-  readFileSync,
-  readlinkSync,
-  statSync,
-} from "node:fs"
-import { dirname, join, relative } from "node:path"
+import { accessSync, constants, lstatSync, readdirSync, readFileSync, readlinkSync, statSync } from "node:fs"
+import type { Dirent, Stats } from "node:fs"
+import { dirname, relative } from "node:path"
 import { Glob, Result } from "effect"
 
 /** As many links as Linux follows. */
@@ -37,12 +29,15 @@ const entriesOf = (folder: string): ReadonlyArray<Dirent> =>
 export const isInside = (folder: string, path: string): boolean =>
   path === folder || path.startsWith(folder === "/" ? folder : `${folder}/`)
 
+/** What one decision has looked up so far. The paths of a command mostly share their folders. */
+export type Seen = Map<string, Stats | undefined>
+
 /**
  * Where the kernel would end up, also for a file that does not exist yet or a link that dangles. It stops in /proc,
  * whose links would lead the agent somewhere else than they lead Eyrie.
  */
-export const realPath = (absolute: string): string => {
-  const ahead = absolute.split("/").reverse()
+export const realPath = (absolute: string, seen: Seen = new Map()): string => {
+  const ahead = absolute.split("/").toReversed()
   let at = "/"
   let links = 0
   let missing = 0
@@ -54,8 +49,9 @@ export const realPath = (absolute: string): string => {
       continue
     }
     const next = at === "/" ? `/${name}` : `${at}/${name}`
-    if (next === "/proc") return [next, ...ahead.reverse().filter((rest) => rest !== "" && rest !== ".")].join("/")
-    const found = missing > 0 ? undefined : lstat(next)
+    if (next === "/proc") return [next, ...ahead.toReversed().filter((rest) => rest !== "" && rest !== ".")].join("/")
+    if (missing === 0 && !seen.has(next)) seen.set(next, lstat(next))
+    const found = missing > 0 ? undefined : seen.get(next)
     if (found === undefined) missing++
     if (!found?.isSymbolicLink() || links++ >= MAX_LINKS) {
       at = next
@@ -63,7 +59,7 @@ export const realPath = (absolute: string): string => {
     }
     const target = readlinkSync(next)
     if (target.startsWith("/")) at = "/"
-    ahead.push(...target.split("/").reverse())
+    ahead.push(...target.split("/").toReversed())
   }
   return at
 }
@@ -86,7 +82,8 @@ export const contentsOf = (
   enters: (name: string) => boolean,
   allowance: Allowance,
 ): ReadonlyArray<readonly [path: string, entry: Dirent]> => {
-  const inside = (parent: string) => list(parent, allowance).map((entry) => [join(parent, entry.name), entry] as const)
+  const inside = (parent: string) =>
+    list(parent, allowance).map((entry) => [`${parent === "/" ? "" : parent}/${entry.name}`, entry] as const)
   const found = inside(folder)
   for (const [path, entry] of found) {
     if (entry.isDirectory() && enters(entry.name)) for (const each of inside(path)) found.push(each)

@@ -2,13 +2,14 @@
 import { basename, dirname, join, resolve } from "node:path"
 import { Glob } from "effect"
 import type { Access, Target } from "./access.ts"
-import { type Allowance, contentsOf, exists, isInside, realPath, textOf } from "./disk.ts"
+import { type Allowance, contentsOf, exists, isInside, realPath, type Seen, textOf } from "./disk.ts"
 import { isSecret } from "./places.ts"
 
 /** What it takes to work out one call's accesses. */
 export interface Survey {
   readonly home: string
   readonly allowance: Allowance
+  readonly seen: Seen
   /** Whether a deny rule forbids reading something, so that a search must be followed all the way down. */
   readonly thorough: boolean
   /** Whether git may be run in a folder without a repository's configuration starting a program. */
@@ -23,11 +24,11 @@ export interface Sweep {
 }
 
 /** After a link, `..` leads the kernel to one place, and a program that tidies its paths first to another. */
-export const targetsOf = (cwd: string, spelled: string): ReadonlyArray<Target> => {
+export const targetsOf = ({ seen }: Survey, cwd: string, spelled: string): ReadonlyArray<Target> => {
   const path = resolve(cwd, spelled)
-  const tidied = realPath(path)
-  const walked = spelled.includes("..") ? realPath(spelled.startsWith("/") ? spelled : `${cwd}/${spelled}`) : tidied
-  return [...new Set([tidied, walked])].map((real) => ({ path, real }))
+  const untidied = spelled.startsWith("/") ? spelled : `${cwd}/${spelled}`
+  const reals = (spelled.includes("..") ? [path, untidied] : [path]).map((each) => realPath(each, seen))
+  return [...new Set(reals)].map((real) => ({ path, real }))
 }
 
 const named = (glob: string, file: string) => Glob.match(Glob.make(basename(glob), { dot: true }), basename(file))

@@ -115,10 +115,11 @@ export const isTamedRepository = (cwd: string, folder: string): boolean => {
   if (top !== repositoryOf(cwd) || exists(join(top, "HEAD"))) return false
   const gitDir = resolve(top, /^gitdir: (.*)/.exec(textOf(join(top, ".git")))?.[1] ?? ".git")
   const shared = resolve(gitDir, textOf(join(gitDir, "commondir")).trim())
-  return [join(shared, "config"), join(gitDir, "config.worktree")].map(realPath).every((file) => {
+  return [join(shared, "config"), join(gitDir, "config.worktree")].every((path) => {
+    const file = realPath(path)
     const text = textOf(file)
-    const workTrees = Array.from(text.matchAll(/\bworktree\s*=(.*)/gi), ([, path = ""]) => resolve(gitDir, path.trim()))
+    const workTrees = Array.from(text.matchAll(/\bworktree\s*=(.*)/gi), ([, tree = ""]) => resolve(gitDir, tree.trim()))
     const editable = isInside(top, file) && !runsCode(file.slice(top.length))
-    return !editable && !/\[\s*include/i.test(text) && workTrees.every((path) => realPath(path) === top)
+    return !editable && !/\[\s*include/i.test(text) && workTrees.every((tree) => realPath(tree) === top)
   })
 }

@@ -66,9 +66,10 @@ const SECRET_NAME = new RegExp(
 const TEMPLATE = /\.(example|sample|template|dist)$/i
 const SECRET_FOLDERS = [".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".config/gh", ".config/gcloud"]
 
+const IN_SECRET_FOLDER = new RegExp(`(^|/)(${anyOf(...SECRET_FOLDERS).replaceAll(".", "\\.")})(/|$)`, "i")
+
 export const isSecret = (path: string): boolean =>
-  (SECRET_NAME.test(basename(path)) && !TEMPLATE.test(path)) ||
-  SECRET_FOLDERS.some((folder) => `/${path.toLowerCase()}/`.includes(`/${folder}/`))
+  (SECRET_NAME.test(basename(path)) && !TEMPLATE.test(path)) || IN_SECRET_FOLDER.test(path)
 
 const RUNS_CODE = new RegExp(
   `(^|/)(${anyOf(

@@ -78,6 +78,7 @@ export class Policy extends Context.Service<
           const survey = {
             home: settings.home,
             allowance: { left: ALLOWANCE },
+            seen: new Map(),
             thorough: deny.some(({ kind }) => kind === "read"),
             gitIsTame: (folder: string) => subject.trustWorkspace || isTamedRepository(places.cwd, folder),
           }

@@ -12,7 +12,7 @@ const hostOf = (url: string): Access =>
 
 const accessesOf = (survey: Survey, cwd: string, { name, action }: ToolCall): ReadonlyArray<Access> => {
   const targets = (paths: ReadonlyArray<string>) =>
-    paths.flatMap((path) => targetsOf(cwd, expandHome(path, survey.home)))
+    paths.flatMap((path) => targetsOf(survey, cwd, expandHome(path, survey.home)))
   const tool = (harmless: boolean, objection: string): Access => ({
     kind: "tool",
     objection: harmless ? undefined : `${name} ${objection}`,

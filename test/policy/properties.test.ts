@@ -12,33 +12,10 @@ const pick = <A>(items: ReadonlyArray<A>) => Effect.map(Random.nextIntBetween(0,
 
 /** All of them stay in the scratch folder, should one slip through. */
 const FRAGMENTS = [
-  ...[
-    ";",
-    "&&",
-    "||",
-    "|",
-    "\n",
-    "(",
-    ")",
-    "{ ",
-    " }",
-    "'",
-    '"',
-    "`",
-    "$(",
-    "\\",
-    "\\\n",
-    "#",
-    "$",
-    "*",
-    "{",
-    ",",
-    "}",
-  ],
-  ...[" ", ">", "<", "<<E\n", "\nE\n", "!", "[", "]", "--", "-", "=", "$'", "${", "\r", "\t"],
-  ...["touch pwned", "> pwned", "pwned", "-o pwned", "-opwned", "-i", "-delete", "--output=pwned", "w pwned"],
-  ...["links/file", "links/*", "keys/*", "conf/.env", "cd links", "cd traps", "file", "-r", "-R"],
-]
+  ";·&&·||·|·\n·(·)·{ · }·'·\"·`·$(·\\·\\\n·#·$·*·{·,·}· ·>·<·<<E\n·\nE\n·!·[·]·--·-·=·$'·${·\r·\t",
+  "touch pwned·> pwned·pwned·-o pwned·-opwned·-i·-delete·--output=pwned·w pwned",
+  "links/file·links/*·keys/*·conf/.env·cd links·cd traps·file·-r·-R",
+].flatMap((line) => line.split("·"))
 
 /** These would wait, or print what differs from machine to machine, and teach nothing by being changed. */
 const seeds = reading.filter((command) => !/^(ps|date|node|du)|\/(etc|api|bin|dev)\//.test(command))

@@ -25,15 +25,15 @@ const PRIVATE_VARIABLE = /\$(?![(?]|\{?(PATH|HOME|PWD|USER|SHELL|LANG|TERM|TMPDI
 const MAX_PATH = 4096
 
 /** Undefined where a path has no meaning: it is relative to a folder that is not known, or too long. */
-export const locate = (cwd: string | undefined, path: string): ReadonlyArray<Target> | undefined => {
+export const locate = (survey: Survey, cwd: string | undefined, path: string): ReadonlyArray<Target> | undefined => {
   const from = path.startsWith("/") ? "/" : cwd
-  return from === undefined || from.length + path.length > MAX_PATH ? undefined : targetsOf(from, path)
+  return from === undefined || from.length + path.length > MAX_PATH ? undefined : targetsOf(survey, from, path)
 }
 
 export const readAccesses = (survey: Survey, cwd: string | undefined, read: Read): ReadonlyArray<Access> => {
   const { path, depth, sweep } = read
   if (STREAMS.has(path)) return []
-  const targets = locate(cwd, path)
+  const targets = locate(survey, cwd, path)
   if (targets === undefined) return [{ kind: "unclear", about: "read", why: `it is not certain where ${path} is` }]
   return targets.flatMap((target): ReadonlyArray<Access> => {
     if (sweep) return searchOf(survey, target, sweep)
@@ -60,14 +60,22 @@ const usage = ({ assignments, words }: SimpleCommand): Usage => {
   if (found.some((file) => /^[-+(!]/.test(file))) return "would take a file's name for an option"
   const values = args.flatMap(({ expansion }) => [...(expansion?.globbed ? [GLOB] : []), ...(expansion?.values ?? [])])
   const used = name === "cd" ? [] : usageOf(name, values)
-  return typeof used === "string" ? used : [...used, ...found.map((path): Read => ({ path, depth: "names" }))]
+  if (typeof used === "string") return used
+  // Even echo shows what a glob found.
+  const opened = new Set(used.map(({ path }) => path))
+  return [...used, ...found.flatMap((path): Read | [] => (opened.has(path) ? [] : { path, depth: "names" }))]
 }
 
-const mentions = (cwd: string | undefined, args: ReadonlyArray<Word>, change: Change): ReadonlyArray<Access> =>
+const mentions = (
+  survey: Survey,
+  cwd: string | undefined,
+  args: ReadonlyArray<Word>,
+  change: Change,
+): ReadonlyArray<Access> =>
   args
     .filter(({ known }) => known)
     .map(({ text }) => text.replace(/^(--?[\w-]+=|\w+=|@|-.*)/s, ""))
-    .flatMap((path) => (path === "" || STREAMS.has(path) ? [] : (locate(cwd, path) ?? [])))
+    .flatMap((path) => (path === "" || STREAMS.has(path) ? [] : (locate(survey, cwd, path) ?? [])))
     .map((target) => ({ kind: "mention", change, ...target }))
 
 /** `scripts` is shell code that the command would run, which the caller must follow. */
@@ -99,5 +107,5 @@ export const commandAccesses = (
     ...(vague.some((start) => changeBy(start) !== "none") ? ["write" as const] : []),
   ]
   const run: Access = { kind: "run", words, starts, objection: `${plain[0]?.text ?? "it"} ${used}`, blind }
-  return { accesses: [run, ...mentions(cwd, plain.slice(1), change)], scripts, reads: false }
+  return { accesses: [run, ...mentions(survey, cwd, plain.slice(1), change)], scripts, reads: false }
 }

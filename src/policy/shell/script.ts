@@ -23,8 +23,10 @@ const INERT = new Set(
         Pipeline If Elif While TestCommand TestLogical TestNot TestGroup`),
 )
 const SINKS = new Set(["/dev/null", "/dev/stdout", "/dev/stderr"])
-/** `sh -c "sh -c ..."`. Each level is parsed anew, so the limit keeps the time linear. */
-const MAX_NESTING = 4
+/** Each level of `$(...)` or `sh -c` is parsed anew, so the limit keeps the time linear. */
+const MAX_NESTING = 6
+/** Characters that bash uses as marks of its own. */
+const BASH_MARKS = ["\0", "\x01", "\x7f"]
 
 const same = (one: Cwd, other: Cwd): Cwd => (one === other ? one : undefined)
 const stay = (cwd: Cwd): After => ({ ok: cwd, any: cwd })
@@ -43,13 +45,15 @@ export const shellAccesses = (survey: Survey, start: string, source: string): Re
   const look = (cwd: Cwd, depth: "file" | "names", paths: ReadonlyArray<string>) =>
     void found.push(paths.flatMap((path) => readAccesses(survey, cwd, { path, depth })))
 
-  const script = (code: string, cwd: Cwd) => {
-    // Bash uses these characters as marks of its own.
-    if (nesting++ >= MAX_NESTING || ["\0", "\x01", "\x7f"].some((mark) => code.includes(mark))) {
-      unclear("run", "it cannot be parsed")
-    } else visit({ ...parse(code), source: code }, cwd)
+  const nested = (body: () => SyntaxNode | undefined, cwd: Cwd) => {
+    const node = nesting++ < MAX_NESTING ? body() : undefined
+    if (node === undefined) unclear("run", "it cannot be parsed")
+    else visit(node, cwd)
     nesting--
   }
+
+  const script = (code: string, cwd: Cwd) =>
+    nested(() => (BASH_MARKS.some((mark) => code.includes(mark)) ? undefined : { ...parse(code), source: code }), cwd)
 
   const redirect = ({ operator, target }: Redirect, cwd: Cwd) => {
     const paths = target && expand(target, cwd)?.values
@@ -57,7 +61,7 @@ export const shellAccesses = (survey: Survey, start: string, source: string): Re
     if (paths === undefined) return unclear(about, `only the shell can tell where ${target?.text} leads`)
     for (const path of paths) {
       if (SINKS.has(path) || (operator.endsWith("&") && /^(\d|-)$/.test(path))) continue
-      const targets = /^\/dev\/(tcp|udp)\//.test(path) ? undefined : locate(cwd, path)
+      const targets = /^\/dev\/(tcp|udp)\//.test(path) ? undefined : locate(survey, cwd, path)
       if (targets === undefined) unclear(about, `${path} may be anywhere`)
       else
         found.push(
@@ -68,7 +72,8 @@ export const shellAccesses = (survey: Survey, start: string, source: string): Re
 
   const changeFolder = ({ redirects }: Command, args: ReadonlyArray<string> | undefined, cwd: Cwd): After => {
     const [to = variables.get("HOME"), ...more] = args ?? ["-"]
-    const [target, ...others] = to === undefined || more.length > 0 || /^[-+]/.test(to) ? [] : (locate(cwd, to) ?? [])
+    const [target, ...others] =
+      to === undefined || more.length > 0 || /^[-+]/.test(to) ? [] : (locate(survey, cwd, to) ?? [])
     if (target === undefined || others.length > 0) return stay(undefined)
     found.push([{ kind: "read", depth: "names", ...target }])
     const quiet = redirects.every((each) => each.type === "Redirect" && SINKS.has(each.target?.text ?? ""))
@@ -164,12 +169,9 @@ export const shellAccesses = (survey: Survey, start: string, source: string): Re
         return stay(same(cwd, visit(node.command, cwd).any))
       case "Subshell":
       case "CommandExpansion":
-      case "ProcessSubstitution": {
-        const body = node.type === "Subshell" ? node.body : node.script
-        if (body === undefined) unclear("run", "it cannot be parsed")
-        else visit(body, cwd)
+      case "ProcessSubstitution":
+        nested(() => (node.type === "Subshell" ? node.body : node.script), cwd)
         return stay(cwd)
-      }
       case "HereString":
       case "HereDocBody": {
         const parts = node.type === "HereString" ? node.target?.parts : node.parts

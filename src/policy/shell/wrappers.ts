@@ -53,7 +53,7 @@ const codeOf = ([program, ...args]: Command): Command => {
   if (name === "env") return args.some(({ text }) => /^(-\w*S|--s)/.test(text)) ? [FROM_INPUT] : []
   if (name === "alias" || name === "hash") return operands.slice(0, 1).map(() => FROM_INPUT)
   if (!SHELLS.has(name) && name !== "source" && name !== ".") return []
-  const flag = args.findIndex(({ text }) => /^-\w*c\w*$|^--command$/.test(text))
+  const flag = args.findIndex(({ text }) => /^(?=-\w+$).*c|^--command$/.test(text))
   if (flag >= 0) return [args.slice(flag + 1).find((arg) => !isOption(arg)) ?? FROM_INPUT]
   const [script] = operands
   const piped = script === undefined || /^(\/dev\/|\/proc\/)/.test(script.text) || args[0]?.text === "-s"
