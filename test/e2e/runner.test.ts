@@ -33,7 +33,7 @@ layer(testEyrie(), { excludeTestServices: true })("the real CLI", (it) => {
       yield* submit(id, stalling)
       yield* waitFor(id, "message.delta", (delta) => delta.text === "Half an answer")
       expect((yield* sessions.get(id)).state).toBe("running")
-      yield* Effect.all(Array(3).fill(sessions.interrupt(id)), { concurrency: "unbounded" })
+      yield* Effect.replicateEffect(sessions.interrupt(id), 3, { concurrency: "unbounded" })
       expect(endings(yield* logOf(id))).toEqual(["completed", "cancelled"])
       expect((yield* sessions.get(id)).state).toBe("idle")
 
