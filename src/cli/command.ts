@@ -1,14 +1,12 @@
-/** What the commands have in common: how they reach Eyrie, take shortened ids, and print. */
-import { Clock, Effect, Layer } from "effect"
+/** What the commands have in common: how they reach Eyrie, and how they take shortened ids. */
+import { Effect, Layer } from "effect"
 import { Command, type GlobalFlag } from "effect/cli"
 import type { InvalidRequest, StoreError } from "../domain/errors.ts"
 import type { Session } from "../domain/session.ts"
 import type { Reach } from "./daemon/connect.ts"
 import { call, Daemon } from "./daemon/daemon.ts"
 import { misused, type Stop } from "./exit.ts"
-import { table } from "./terminal/layout.ts"
-import { printJson, stderr, stdout } from "./terminal/output.ts"
-import { bold, dim } from "./terminal/style.ts"
+import { stderr } from "./terminal/output.ts"
 
 /** Runs something from a module that is loaded only now, so that no command pays for another's code. */
 export const lazily = <Module, A, E, R>(
@@ -44,25 +42,6 @@ export const examples = (...pairs: ReadonlyArray<readonly [command: string, desc
 
 /** A confirmation goes to stderr, which leaves stdout to what a script would read. */
 export const done = (message: string): Effect.Effect<void> => stderr.line(message)
-
-export interface Listing<Item> {
-  readonly json: boolean
-  readonly none: string
-  readonly columns: Readonly<Record<string, (item: Item, now: number) => string | undefined>>
-}
-
-export const printList = Effect.fnUntraced(function* <Item, R>(
-  list: Effect.Effect<ReadonlyArray<Item>, Stop, R>,
-  { json, none, columns }: Listing<NoInfer<Item>>,
-): Effect.fn.Return<void, Stop, R> {
-  const items = yield* list
-  if (json) return yield* printJson(items)
-  if (items.length === 0) return yield* stderr.line(dim(none))
-  const now = yield* Clock.currentTimeMillis
-  const headers = Object.keys(columns).map((header) => bold(header.toUpperCase()))
-  const rows = items.map((item) => Object.values(columns).map((cell) => cell(item, now) || "-"))
-  yield* stdout.line(table([headers, ...rows], stdout.canDraw ? process.stdout.columns : Infinity))
-})
 
 const withPrefix = (prefix: string, typed: string) => {
   const start = typed.trim().toLowerCase()

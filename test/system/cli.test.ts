@@ -5,6 +5,7 @@ import { expect, it, layer } from "@effect/vitest"
 import { Effect } from "effect"
 import { script } from "../../src/testing/index.ts"
 import { guardedServer } from "../sources/support/web.ts"
+import { ofType } from "../support/events.ts"
 import { projectRoot, Sandbox } from "../support/sandbox.ts"
 import { eyrieBin, run, runEyrie, startEyrie } from "../support/spawn.ts"
 import { eventually } from "../support/wait.ts"
@@ -98,6 +99,27 @@ layer(SharedDaemon.layer(), { excludeTestServices: true })((it) => {
       expect(readFileSync(file, "utf8")).toBe("old\r\n")
       yield* run("git", ["apply"], { stdin: patch })
       expect(readFileSync(file, "utf8")).toBe("new\x1b\r\n")
+    }),
+  )
+
+  it.effect("a conversation is searched, forked at a message, exported, and adopted from the agent's own file", () =>
+    Effect.gen(function* () {
+      const turn = eventsIn((yield* runEyrie(["run", "--json", "--title", "t", "albatross"])).stdout)
+      const id = turn[0]?.sessionId ?? ""
+      yield* runEyrie(["run", "-s", id, "buzzard"])
+      expect(yield* jsonOf("sessions", "search", "ok", "buzzard")).toMatchObject([{ sessionId: id, role: "assistant" }])
+
+      const listed = yield* runEyrie(["sessions", "messages", id, "--limit", "3"])
+      expect(listed.stderr).toContain("There are more")
+      const [, at = ""] = /(\S+) +assistant +ok: albatross\n$/.exec(listed.stdout) ?? []
+      const fork = (yield* runEyrie(["sessions", "fork", id, "--at", at])).stdout.trim()
+      const exported = (yield* runEyrie(["sessions", "export", fork])).stdout
+      expect([exported.includes("ok: albatross"), exported.includes("buzzard")]).toEqual([true, false])
+
+      const own = ofType(turn, "run.started")[0]?.providerSessionId ?? ""
+      const adopted = (yield* runEyrie(["sessions", "import", own])).stdout.trim()
+      const { stdout } = yield* runEyrie(["sessions", "tail", adopted, "--no-follow"])
+      expect(stdout).toMatch(/> albatross\nok: albatross\n[^]*> buzzard\nok: buzzard\n/)
     }),
   )
 

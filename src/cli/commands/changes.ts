@@ -6,7 +6,7 @@ import { call, paged } from "../daemon/daemon.ts"
 import { misused } from "../exit.ts"
 import { optionalArgument, sessionId, text } from "../flags.ts"
 import { diff as highlighted } from "../terminal/highlight.ts"
-import { stdout } from "../terminal/output.ts"
+import { printFile } from "../terminal/output.ts"
 
 /** One of the runs that changed files: the one that is named, or else the last. */
 const findRun = Effect.fnUntraced(function* (id: string, typed: string | undefined) {
@@ -26,9 +26,7 @@ export const diff = action(
   Effect.fnUntraced(function* ({ session, run }) {
     const { id } = yield* findSession(session)
     const runId = run === undefined ? undefined : yield* findRun(id, run)
-    const patch = Buffer.from(yield* call(async ({ sessions }) => (await sessions.diff(id, runId)).arrayBuffer()))
-    // A pipe gets the exact bytes, so that `git apply` can take them.
-    yield* process.stdout.isTTY ? stdout.write(highlighted(patch.toString())) : stdout.raw(patch)
+    yield* printFile(yield* call(async ({ sessions }) => (await sessions.diff(id, runId)).arrayBuffer()), highlighted)
   }),
 )
 

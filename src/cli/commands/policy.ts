@@ -1,9 +1,10 @@
 /** `eyrie policy` and `eyrie grants`: why a call would run or not, and what has been allowed for good. */
 import { Effect } from "effect"
 import { Command } from "effect/cli"
-import { action, done, examples, findSessionId, pick, printList } from "../command.ts"
+import { action, done, examples, findSessionId, pick } from "../command.ts"
 import { call, Daemon } from "../daemon/daemon.ts"
 import { anyGiven, argument, given, json, path, readObject, text } from "../flags.ts"
+import { printList } from "../listing.ts"
 import { sessionFlags, settingFlags } from "../session-flags.ts"
 import { ago, allowFlags, shortId } from "../terminal/format.ts"
 import { printJson, stdout } from "../terminal/output.ts"

@@ -1,21 +1,20 @@
 /** `eyrie sessions`: finding, changing and removing sessions. */
-import { Clock, Effect, Stream } from "effect"
+import { Clock, Effect } from "effect"
 import { Argument, Command } from "effect/cli"
 import type { Session } from "../../domain/session.ts"
 import { totalTokens } from "../../domain/usage-sums.ts"
-import { action, done, examples, findSession, lazily, printList } from "../command.ts"
+import { action, done, examples, findSession, lazily } from "../command.ts"
 import { call, paged } from "../daemon/daemon.ts"
 import { misused } from "../exit.ts"
 import { argument, given, json, on, path, sessionId, text, whole } from "../flags.ts"
+import { limitFlags, printList, printPages } from "../listing.ts"
 import { settingFlags, settingsOf } from "../session-flags.ts"
 import { ago, dollars, dotted, shortId, thousands } from "../terminal/format.ts"
 import { table } from "../terminal/layout.ts"
-import { printJson, stderr, stdout } from "../terminal/output.ts"
+import { printJson, stdout } from "../terminal/output.ts"
 import { dim, green, yellow } from "../terminal/style.ts"
 import { diff, revert } from "./changes.ts"
-
-const DEFAULT_LIMIT = 50
-const PAGE = 100
+import { exportSession, importSession, messages, search } from "./transcripts.ts"
 
 const stateOf = ({ state, pendingApprovals }: Session): string => {
   if (pendingApprovals > 0) return yellow("needs you")
@@ -33,28 +32,26 @@ const ls = action(
       status: text("status", "TEXT", "Only those with this status"),
       folder: path("cwd", "DIR", "Only those that work in this folder or below it"),
     },
-    limit: whole("limit", `At most this many: ${DEFAULT_LIMIT} by default`),
-    all: on("all", "No limit"),
+    ...limitFlags,
     json,
   },
-  Effect.fnUntraced(function* ({ query, all, limit = all ? Infinity : DEFAULT_LIMIT, json }) {
-    const found = yield* paged(({ sessions }, cursor?: string) =>
-      sessions.list(given({ ...query, cursor, limit: PAGE })),
-    ).pipe(Stream.take(limit + 1), Stream.runCollect)
-    yield* printList(Effect.succeed(found.slice(0, limit)), {
-      json,
-      none: "No sessions.",
-      columns: {
-        id: ({ id }) => shortId(id),
-        state: stateOf,
-        updated: ({ updatedAt }, now) => ago(updatedAt, now),
-        cost: ({ usage }) => dollars(usage.costUsd),
-        folder: ({ cwd, worktree }) => (worktree?.repository ?? cwd).split("/").at(-1),
-        title: ({ title, labels }) => [title ?? dim("untitled"), ...labels.map((label) => dim(`#${label}`))].join(" "),
+  ({ query, ...flags }) =>
+    printPages(
+      paged(({ sessions }, cursor?: string) => sessions.list(given({ ...query, cursor }))),
+      {
+        ...flags,
+        none: "No sessions.",
+        columns: {
+          id: ({ id }) => shortId(id),
+          state: stateOf,
+          updated: ({ updatedAt }, now) => ago(updatedAt, now),
+          cost: ({ usage }) => dollars(usage.costUsd),
+          folder: ({ cwd, worktree }) => (worktree?.repository ?? cwd).split("/").at(-1),
+          title: ({ title, labels }) =>
+            [title ?? dim("untitled"), ...labels.map((label) => dim(`#${label}`))].join(" "),
+        },
       },
-    })
-    if (found.length > limit) yield* stderr.line(dim("There are more. Pass --all to see them."))
-  }),
+    ),
 )
 
 const facts = (session: Session, now: number): Record<string, string | undefined> => ({
@@ -128,7 +125,7 @@ const fork = action(
   {
     session: sessionId,
     request: {
-      atMessageId: text("at", "MESSAGE", "The last message that the fork knows"),
+      atMessageId: text("at", "MESSAGE", "The last message that the fork knows; see: sessions messages"),
       title: settingFlags.title,
       provider: text("provider", "NAME", "Go on with another agent"),
     },
@@ -182,7 +179,10 @@ const rm = action(
 
 export const sessions = Command.make("sessions").pipe(
   Command.withDescription("List, follow, fork and remove sessions"),
-  Command.withSubcommands([ls, show, tail, set, interrupt, fork, diff, revert, skills, rm]),
+  Command.withSubcommands([
+    { group: "Look", commands: [ls, show, tail, messages, search, diff, skills, exportSession] },
+    { group: "Change", commands: [set, interrupt, revert, fork, importSession, rm] },
+  ]),
   examples(
     ["eyrie sessions ls --cwd .", "The sessions of this folder"],
     ["eyrie sessions tail 3f9a", "Follow one; the start of an id is enough"],

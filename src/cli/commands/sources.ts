@@ -3,7 +3,7 @@ import { dirname, resolve } from "node:path"
 import { Effect, Predicate, Record, Schedule, Struct } from "effect"
 import { Argument, Command } from "effect/cli"
 import type { Source } from "../../domain/source.ts"
-import { action, done, examples, lazily, type Listing, printList } from "../command.ts"
+import { action, done, examples, lazily } from "../command.ts"
 import { call } from "../daemon/daemon.ts"
 import { env } from "../environment.ts"
 import { failed, misused } from "../exit.ts"
@@ -22,6 +22,7 @@ import {
   text,
   toggle,
 } from "../flags.ts"
+import { type Listing, printList } from "../listing.ts"
 import { count, quoted } from "../terminal/format.ts"
 import { readSecret } from "../terminal/input.ts"
 import { printJson, stdout } from "../terminal/output.ts"

@@ -2,9 +2,10 @@
 import { Effect } from "effect"
 import { Command, Flag } from "effect/cli"
 import { TokenScope } from "../../domain/token.ts"
-import { action, done, examples, findSessionId, pick, printList } from "../command.ts"
+import { action, done, examples, findSessionId, pick } from "../command.ts"
 import { call } from "../daemon/daemon.ts"
 import { argument, given, json, path, text } from "../flags.ts"
+import { printList } from "../listing.ts"
 import { ago, shortId } from "../terminal/format.ts"
 import { printJson, stdout } from "../terminal/output.ts"
 

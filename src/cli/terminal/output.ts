@@ -31,3 +31,7 @@ export const stdout: Output = outputTo(process.stdout)
 export const stderr: Output = outputTo(process.stderr)
 
 export const printJson = (value: unknown): Effect.Effect<void> => stdout.line(toJson(value, 2))
+
+/** A pipe or a file gets the exact bytes, so that `git apply` and its like can take them. */
+export const printFile = (content: ArrayBuffer, highlight = (text: string) => text): Effect.Effect<void> =>
+  process.stdout.isTTY ? stdout.write(highlight(Buffer.from(content).toString())) : stdout.raw(Buffer.from(content))
