@@ -11,7 +11,7 @@ import { isSecret, type Places, runsCode, shortPath, type Zone, zoneBelow, zoneO
 import { allows, type BoundRule, coversCall, denies } from "./rules.ts"
 import { narrowestPattern } from "./shell/patterns.ts"
 
-export interface Case {
+interface Case {
   readonly mode: Mode
   readonly places: Places
   readonly allow: ReadonlyArray<BoundRule>

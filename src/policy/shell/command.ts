@@ -6,12 +6,12 @@ import { opensFiles, usageOf } from "./programs.ts"
 import type { Expansion } from "./words.ts"
 import { changeBy, launchOf } from "./wrappers.ts"
 
-export interface Argument {
+interface Argument {
   readonly source: string
   readonly expansion: Expansion | undefined
 }
 
-export interface SimpleCommand {
+interface SimpleCommand {
   readonly assignments: ReadonlyArray<string>
   readonly words: ReadonlyArray<Argument>
 }
