@@ -200,6 +200,14 @@ export interface SavedConversation {
   readonly adopt: (config: RunnerConfig) => Effect.Effect<ResumeHandle, AgentError>
 }
 
+/** What leads to the conversations that an agent has had for one session. */
+export interface Traces {
+  readonly handle: ResumeHandle | undefined
+  /** As its runs gave them. Some may be another provider's. */
+  readonly providerSessionIds: ReadonlyArray<string>
+  readonly config: RunnerConfig
+}
+
 export interface AgentProvider {
   readonly id: string
   readonly capabilities: Capabilities
@@ -215,5 +223,7 @@ export interface AgentProvider {
   readonly keepSpares?: (config: RunnerConfig) => Effect.Effect<void, AgentError>
   /** `source` is the agent's own id for the conversation, or the path of its file. */
   readonly readSaved?: (source: string, config: RunnerConfig) => Effect.Effect<SavedConversation, AgentError>
+  /** Erases what the agent keeps outside `stateDir`. */
+  readonly erase?: (traces: Traces) => Effect.Effect<void, AgentError>
   readonly createRunner: (options: RunnerOptions) => Effect.Effect<AgentRunner, never, Scope.Scope>
 }

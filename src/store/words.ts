@@ -3,6 +3,9 @@ import { head } from "../domain/text.ts"
 
 const INDEXED_LENGTH = 1_000_000
 const QUERY_LENGTH = 1000
+const MOST_TERMS = 32
+/** A shorter prefix would read much of the index. */
+const SHORTEST_PREFIX = 3
 const SNIPPET_LEAD = 60
 const SNIPPET_LENGTH = 200
 
@@ -13,10 +16,11 @@ export const indexable = (text: string): string => head(text, INDEXED_LENGTH).re
 
 const termsOf = (query: string): ReadonlyArray<string> => head(query, QUERY_LENGTH).match(/[^\s\p{Cc}"]+/gu) ?? [""]
 
-/** Every term must start a word of the message. Each is quoted, so that none is FTS5 syntax. */
+/** Every term must be a word of the message, or the start of one. Each is quoted, so that none is FTS5 syntax. */
 export const matchExpression = (query: string): string =>
   termsOf(query)
-    .map((term) => `"${indexable(term)}"*`)
+    .slice(0, MOST_TERMS)
+    .map((term) => `"${indexable(term)}"${term.length < SHORTEST_PREFIX ? "" : "*"}`)
     .join(" ")
 
 /** The index keeps no text, so it cannot cut snippets itself. */

@@ -55,7 +55,7 @@ layer(testEyrie(), { excludeTestServices: true })("a fork", (it) => {
       expect(yield* resultOf(atQuestion.id, questionOf(second))).toMatchObject({ text: "" })
       const { path } = yield* transcriptOf(id)
       yield* sessions.remove(id)
-      rmSync(path, { force: true })
+      expect(existsSync(path)).toBe(false)
 
       const child = yield* probe(atAnswer.id)
       expect(child).toMatchObject({ typed: ["MARK_a", "Go on"], seed: undefined, model: ["a"], log: ["a"] })
@@ -111,15 +111,19 @@ layer(testEyrie(), { excludeTestServices: true })("a fork", (it) => {
       const { blocks, ...knew } = yield* probe(child.id)
       expect(knew).toMatchObject({ model: ["a"], log: ["a"], seed: expect.stringContaining("cancelled") })
       expect(blocks.filter(({ type }) => type.startsWith("tool_"))).toEqual([])
-      expect(yield* Sessions.use((sessions) => sessions.get(id))).toMatchObject({ queuedInputs: 1, pendingApprovals: 1 })
+      expect(yield* Sessions.use((sessions) => sessions.get(id))).toMatchObject({
+        queuedInputs: 1,
+        pendingApprovals: 1,
+      })
     }),
   )
 
-  it.effect("keeps its worktree and its own copy of earlier attachments when its parent is removed", () =>
+  it.effect("keeps its worktree and its own copy of earlier files when its parent is removed", () =>
     Effect.gen(function* () {
       const [sessions, blobs] = [yield* Sessions, yield* Blobs]
       shellIn((yield* Sandbox).cwd)(`git init -q; touch file; ${COMMIT}`)
-      const { id, cwd } = yield* newSession({ worktree: true })
+      const { id, cwd } = yield* newSession({ worktree: true, mode: "allow-all" })
+      yield* turn(id, script([{ tool: "Bash", input: { command: "seq 20000" } }]))
       const attach = (data: string) => turn(id, { text: "See", attachments: [{ name: "x.bin", data }] })
       const [early, late] = [yield* attach("AAEC"), yield* attach("AAED")]
       const child = yield* fork(id, answerOf(early))
@@ -129,9 +133,30 @@ layer(testEyrie(), { excludeTestServices: true })("a fork", (it) => {
         blobs.path(child.id, ofType(events, "input.accepted")[0]!.attachments![0]!.blobId)
       expect([...readFileSync(copyOf(early))]).toEqual([0, 1, 2])
       expect(existsSync(copyOf(late))).toBe(false)
-      expect(JSON.stringify((yield* probe(child.id)).blocks)).toContain(copyOf(early))
+      const sent = JSON.stringify((yield* probe(child.id)).blocks)
+      expect(sent).toContain(copyOf(early))
+      expect(readFileSync(/\/[\w/.-]+\/tool-results\/\w+\.txt/.exec(sent)![0], "utf8")).toContain("\n20000")
       yield* sessions.remove(child.id)
       expect(existsSync(cwd)).toBe(false)
+    }),
+  )
+
+  it.effect("leaves its parent's transcript when it is removed, and the parent leaves none", () =>
+    Effect.gen(function* () {
+      const sessions = yield* Sessions
+      const { id } = yield* newSession()
+      yield* turn(id, "MARK_a")
+      const cleared = yield* transcriptOf(id, "ok: MARK_a")
+      yield* turn(id, { command: "clear" })
+      const after = yield* turn(id, "MARK_b")
+      const child = yield* fork(id, questionOf(after))
+      expect(yield* probe(child.id)).toMatchObject({ model: ["b"], log: ["a", "b"] })
+
+      const paths = [cleared, yield* transcriptOf(id), yield* transcriptOf(child.id)].map(({ path }) => path)
+      yield* sessions.remove(child.id)
+      expect(paths.map(existsSync)).toEqual([true, true, false])
+      yield* sessions.remove(id)
+      expect(paths.map(existsSync)).toEqual([false, false, false])
     }),
   )
 

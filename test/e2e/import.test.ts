@@ -38,8 +38,6 @@ layer(testEyrie(), { excludeTestServices: true })("import", (it) => {
       const { sessionId, path, text } = yield* transcriptOf(id, "ok: MARK_b")
       const original = yield* linesOf(id)
       expect(original).toHaveLength(11)
-      yield* Sessions.use((sessions) => sessions.remove(id))
-      const saved = readFileSync(path, "utf8")
 
       const imported = yield* transcripts.import({ source: sessionId.toUpperCase() })
       expect(imported).toMatchObject({ cwd, title: "MARK_a", mode: "ask", usage: { costUsd: 0 } })
@@ -47,7 +45,9 @@ layer(testEyrie(), { excludeTestServices: true })("import", (it) => {
       expect(endings(yield* turn(imported.id, "Go on"))).toEqual(["completed"])
       expect((yield* received(imported.id)).at(-1)!.typed.slice(-2)).toEqual(["MARK_b", "Go on"])
       expect(brokenGuarantees(yield* logOf(imported.id))).toEqual([])
-      expect(readFileSync(path, "utf8")).toBe(saved)
+      yield* Sessions.use((sessions) => sessions.remove(imported.id))
+      expect(readFileSync(path, "utf8")).toContain(text)
+      expect(readFileSync(path, "utf8")).not.toContain("Go on")
 
       const fromWindows = yield* importFile(`\uFEFF${text.replaceAll("\n", "\r\n\r\n").trimEnd()}`)
       expect(yield* linesOf(fromWindows.id)).toEqual(original)

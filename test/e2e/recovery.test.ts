@@ -32,7 +32,10 @@ it.live.each([
 
     const [later, log] = yield* inNewEyrie(Effect.all([turn(id, "MARK_c"), logOf(id)]))
     expect(ofType(later, "run.started")).toMatchObject([{ providerSessionId }])
-    expect((yield* received(id)).at(-1)).toMatchObject({ typed: ["MARK_b", "MARK_c"], marks: ["a", "a", "b", "b", "c"] })
+    expect((yield* received(id)).at(-1)).toMatchObject({
+      typed: ["MARK_b", "MARK_c"],
+      marks: ["a", "a", "b", "b", "c"],
+    })
     expect(brokenGuarantees(log)).toEqual([])
   }).pipe(Effect.provide(Sandbox.layer())),
 )

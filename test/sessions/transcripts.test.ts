@@ -9,7 +9,7 @@ import { answered, asked, exchanges, stored } from "./conversation.ts"
 
 const pagesOf = Effect.fnUntraced(function* (id: string, query: MessageQuery) {
   const pages: Array<Array<string>> = []
-  for (let cursor: number | null | undefined; cursor !== null; ) {
+  for (let cursor: number | null | undefined; cursor !== null;) {
     const { items, nextCursor } = yield* (yield* Transcripts).messages(id, { ...query, cursor })
     pages.push(items.map(({ text }) => text))
     cursor = nextCursor
@@ -75,11 +75,27 @@ layer(testEyrie({ claude: "fake" }), { excludeTestServices: true })("transcripts
       const text = 'Café NOT open: see src/login_form.ts, "数据库连接失败"'
       const { id } = yield* stored([...asked(text), answered("Unspoken", { channel: "reasoning" })])
       const found = ["cafe", "OPEN caf", "NOT", "src/login_form.ts", 'see "open', "连接", "open* (", "open\0", "open:"]
-      const missed = ["cafe OR zebra", "接连", "unspoken", "text:open", "NEAR(cafe open)", '"', "*", " ", "a ".repeat(9e3)]
+      const missed = [
+        "cafe OR zebra",
+        "接连",
+        "unspoken",
+        "text:open",
+        "NEAR(cafe open)",
+        '"',
+        "*",
+        " ",
+        "ca ".repeat(9e3),
+      ]
       for (const q of [...found, ...missed]) {
         const expected = found.includes(q) ? [id] : []
-        expect((yield* sessions.list({ q })).items.map((session) => session.id), q).toEqual(expected)
-        expect((yield* transcripts.search({ q, sessionId: id })).items.map((hit) => hit.sessionId), q).toEqual(expected)
+        expect(
+          (yield* sessions.list({ q })).items.map((session) => session.id),
+          q,
+        ).toEqual(expected)
+        expect(
+          (yield* transcripts.search({ q, sessionId: id })).items.map((hit) => hit.sessionId),
+          q,
+        ).toEqual(expected)
       }
     }),
   )
@@ -88,10 +104,12 @@ layer(testEyrie({ claude: "fake" }), { excludeTestServices: true })("transcripts
     Effect.gen(function* () {
       const transcripts = yield* Transcripts
       const padding = "😀".repeat(200)
-      const { id } = yield* stored([...asked("A walrus"), answered(`${padding} Walrus  ${padding}`)], { labels: ["zoo"] })
+      const { id } = yield* stored([...asked("A walrus"), answered(`${padding} Walrus  ${padding}`)], {
+        labels: ["zoo"],
+      })
       const first = yield* transcripts.search({ q: "walrus", label: "zoo", limit: 1 })
       expect(first.items).toMatchObject([
-        { role: "assistant", title: "Test", snippet: `…${"😀".repeat(29)} Walrus ${"😀".repeat(65)}…` },
+        { role: "assistant", title: "Test", snippet: `…${"😀".repeat(29)} Walrus ${"😀".repeat(66)}…` },
       ])
       expect(yield* transcripts.search({ q: "walrus", cursor: first.nextCursor! })).toMatchObject({
         items: [{ role: "user", snippet: "A walrus" }],

@@ -2,39 +2,60 @@
  * Forks by copying the transcript up to the anchor. The CLI's own `--fork-session` writes nothing until the first
  * message, so until then the fork would depend on its parent's file.
  */
-import { Effect, Stream } from "effect"
+import { join } from "node:path"
+import { Effect, FileSystem, Stream } from "effect"
 import type { AgentError } from "../../domain/errors.ts"
 import type { NativeFork } from "../../runner/contract.ts"
 import { type ClaudeHandle, readHandle } from "./handle.ts"
 import {
   findTranscript,
+  folderBeside,
   isLink,
+  newTranscript,
   readRows,
   type Row,
   transcriptError,
   type TranscriptServices,
+  unwritable,
   writeTranscript,
 } from "./transcript.ts"
+
+type Move = NativeFork["files"]
+
+const RESULTS = "tool-results"
 
 const inJson = (text: string) => JSON.stringify(text).slice(1, -1)
 
 /** Thinking is signed, so what the model said stays as it is. */
-const withFilesMoved = (link: Row, { from, to }: NativeFork["files"]): Row => {
+const withFilesMoved = (link: Row, { from, to }: Move): Row => {
   if (link.type === "assistant") return link
   const pieces = JSON.stringify(link).split(inJson(from))
   return pieces.length > 1 ? JSON.parse(pieces.join(inJson(to))) : link
 }
 
+/** The CLI saves a large tool result as a file, and the transcript names it. */
+const copyResults = Effect.fnUntraced(function* ({ from, to }: Move, links: ReadonlyArray<Row>) {
+  const fs = yield* FileSystem.FileSystem
+  const named = new Set(links.flatMap((link) => JSON.stringify(link).match(/(?<=\/tool-results\/)[\w.-]*\w/g) ?? []))
+  for (const name of yield* Effect.orElseSucceed(fs.readDirectory(from), () => [])) {
+    if (named.has(name)) yield* fs.copy(join(from, name), join(to, name))
+  }
+}, Effect.mapError(unwritable))
+
 export const forkTranscript: (request: NativeFork) => Effect.Effect<ClaudeHandle, AgentError, TranscriptServices> =
   Effect.fnUntraced(function* ({ parent, parentConfig, config, anchor, files }) {
     const path = yield* findTranscript(readHandle(parent)?.sessionId ?? "", parentConfig)
+    const copy = yield* newTranscript(config)
+    const results = { from: join(folderBeside(path), RESULTS), to: join(folderBeside(copy), RESULTS) }
     const links = yield* readRows(path).pipe(
       Stream.takeWhile((row) => row !== undefined),
       Stream.filter(isLink),
       Stream.takeUntil((link) => link.uuid === anchor),
-      Stream.map((link) => withFilesMoved(link, files)),
+      Stream.map((link) => [files, results].reduce(withFilesMoved, link)),
       Stream.runCollect,
     )
-    if (links.at(-1)?.uuid === anchor) return yield* writeTranscript(links, config)
-    return yield* transcriptError("anchor_not_found", `${path} lacks the message ${anchor}, or is damaged before it.`)
+    if (links.at(-1)?.uuid !== anchor)
+      return yield* transcriptError("anchor_not_found", `${path} lacks the message ${anchor}, or is damaged before it.`)
+    yield* copyResults(results, links)
+    return yield* writeTranscript(copy, links)
   })

@@ -20,6 +20,7 @@ import { canUseSpare, claim, SPARE_GREETING } from "./handshake.ts"
 import { claudeProtocol, type State } from "./protocol.ts"
 import { describeTool } from "./tools.ts"
 import { readSaved } from "./transcript-import.ts"
+import { eraseTranscripts } from "./transcript.ts"
 import { retune } from "./tuning.ts"
 import type { Line } from "./wire.ts"
 
@@ -111,6 +112,7 @@ export const claudeProvider: Effect.Effect<AgentProvider, never, RunnerServices>
     readSaved: flow(readSaved, withServices),
     keepSpares: (config) =>
       Effect.flatMap(commandLineOf(config), (commandLine) => spares.stock(sparePlan(commandLine))),
+    erase: flow(eraseTranscripts, withServices),
     createRunner: (options) => withServices(makeRunner(driver, options)),
   }
 })

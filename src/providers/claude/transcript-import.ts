@@ -1,6 +1,6 @@
 /** A conversation that Claude Code saved, as what was said and done in it. */
 import { resolve } from "node:path"
-import { Effect, Schema, Stream } from "effect"
+import { Effect, Stream } from "effect"
 import { captureServices } from "../../domain/capture.ts"
 import type { AgentError } from "../../domain/errors.ts"
 import { notice } from "../../domain/events.ts"
@@ -10,6 +10,8 @@ import {
   blocksOf,
   findTranscript,
   isLink,
+  isSessionId,
+  newTranscript,
   readRows,
   relinked,
   type Row,
@@ -20,11 +22,9 @@ import {
 
 type Entries = SavedConversation["entries"]
 
-const isSessionId = Schema.is(Schema.String.check(Schema.isUUID()))
-
 /** What the CLI and its hosts put into a user's turn. */
 const HIDDEN =
-  /^<(system-reminder|local-command-\w+|command-message|bash-std\w+|task-notification|ide_\w+)>[^]*?(<\/\1>|(?![^]))|^\[Request interrupted by user.*\]$/gm
+  /^[ \t]*<(system-reminder|local-command-\w+|command-message|bash-std\w+|task-notification|ide_\w+)>[^]*?(<\/\1>|(?![^]))|^\[Request interrupted by user.*\]$/gm
 const COMMAND = /<\/?command-(name|args)>/g
 
 const textOf = (content: unknown): string =>
@@ -108,6 +108,6 @@ export const readSaved: (
     cwd: links.find((link) => link.cwd)?.cwd ?? undefined,
     title: lastOf("customTitle") ?? lastOf("aiTitle"),
     entries: damaged > 0 ? [...entries, warning] : entries,
-    adopt: (config) => withServices(writeTranscript(links, config)),
+    adopt: (config) => withServices(Effect.flatMap(newTranscript(config), (copy) => writeTranscript(copy, links))),
   }
 })

@@ -1,15 +1,21 @@
 /** The files in which Claude keeps its conversations: `projects/<folder>/<session id>.jsonl` in its configuration. */
 import { randomUUID } from "node:crypto"
-import { join } from "node:path"
-import { Effect, FileSystem, Option, Predicate, Schema, Stream } from "effect"
+import { basename, dirname, join } from "node:path"
+import { Array as Arr, Effect, FileSystem, Option, Predicate, Schema, Stream } from "effect"
 import { AgentError } from "../../domain/errors.ts"
 import { Settings } from "../../domain/settings.ts"
-import type { RunnerConfig } from "../../runner/contract.ts"
+import type { RunnerConfig, Traces } from "../../runner/contract.ts"
 import { decodeLines } from "../../runner/lines.ts"
 import { claudeEnvironment } from "./environment.ts"
-import type { ClaudeHandle } from "./handle.ts"
+import { type ClaudeHandle, readHandle } from "./handle.ts"
 
 export type TranscriptServices = Settings | FileSystem.FileSystem
+
+const ROWS_PER_WRITE = 256
+/** Folders of the configuration that have an entry for each conversation. */
+const BY_SESSION = ["tasks", "session-env", "file-history"]
+
+export const isSessionId: (id: unknown) => id is string = Schema.is(Schema.String.check(Schema.isUUID()))
 
 const maybe = <S extends Schema.Top>(schema: S) => Schema.optionalKey(Schema.NullOr(schema))
 const Text = maybe(Schema.String)
@@ -103,25 +109,39 @@ const withoutOpenCalls = (links: ReadonlyArray<Row>): ReadonlyArray<Row> => {
   })
 }
 
-/** A new conversation of these links alone: the CLI's notes may quote later prompts, and hold the original's cost. */
+/** Where a new conversation goes. */
+export const newTranscript = (config: RunnerConfig): Effect.Effect<string, never, Settings> =>
+  Effect.map(projectsFolder(config), (projects) => join(projects, folderName(config.cwd), `${randomUUID()}.jsonl`))
+
+/** Holds what belongs to a transcript: sub-agents' conversations, and large tool results. */
+export const folderBeside = (path: string): string => path.replace(/\.jsonl$/, "")
+
+export const unwritable = ({ message }: Error): AgentError =>
+  transcriptError("transcript_unwritable", `Claude's conversations cannot be changed: ${message}`)
+
+/** A conversation of these links alone: the CLI's notes may quote later prompts, and hold the original's cost. */
 export const writeTranscript: (
+  path: string,
   links: ReadonlyArray<Row>,
-  config: RunnerConfig,
-) => Effect.Effect<ClaudeHandle, AgentError, TranscriptServices> = Effect.fnUntraced(
-  function* (links, config) {
+) => Effect.Effect<ClaudeHandle, AgentError, FileSystem.FileSystem> = Effect.fnUntraced(function* (path, links) {
+  const fs = yield* FileSystem.FileSystem
+  const sessionId = basename(folderBeside(path))
+  yield* fs.makeDirectory(dirname(path), { recursive: true, mode: 0o700 })
+  yield* Stream.fromIterable(Arr.chunksOf(relinked(withoutOpenCalls(links)), ROWS_PER_WRITE), { chunkSize: 1 }).pipe(
+    Stream.map((rows) => Buffer.from(rows.map((row) => `${JSON.stringify({ ...row, sessionId })}\n`).join(""))),
+    Stream.run(fs.sink(path, { flag: "wx", mode: 0o600 })),
+  )
+  return { sessionId }
+}, Effect.mapError(unwritable))
+
+export const eraseTranscripts: (traces: Traces) => Effect.Effect<void, AgentError, TranscriptServices> =
+  Effect.fnUntraced(function* ({ handle, providerSessionIds, config }) {
     const fs = yield* FileSystem.FileSystem
-    const sessionId = randomUUID()
-    const folder = join(yield* projectsFolder(config), folderName(config.cwd))
-    yield* fs.makeDirectory(folder, { recursive: true, mode: 0o700 })
-    const lines = relinked(withoutOpenCalls(links)).map((link) => `${JSON.stringify({ ...link, sessionId })}\n`)
-    yield* Stream.fromIterable(lines).pipe(
-      Stream.grouped(256),
-      Stream.map((group) => Buffer.from(group.join(""))),
-      Stream.run(fs.sink(join(folder, `${sessionId}.jsonl`), { flag: "wx", mode: 0o600 })),
-    )
-    return { sessionId }
-  },
-  Effect.mapError(({ message }) =>
-    transcriptError("transcript_unwritable", `Claude's copy cannot be saved: ${message}`),
-  ),
-)
+    const projects = yield* projectsFolder(config)
+    for (const id of new Set([readHandle(handle)?.sessionId, ...providerSessionIds].filter(isSessionId))) {
+      const transcript = Option.toArray(yield* Effect.option(findTranscript(id, config)))
+      const others = BY_SESSION.map((folder) => join(projects, "..", folder, id))
+      for (const path of [...transcript, ...transcript.map(folderBeside), ...others])
+        yield* fs.remove(path, { recursive: true, force: true })
+    }
+  }, Effect.mapError(unwritable))

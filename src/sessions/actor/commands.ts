@@ -10,10 +10,12 @@ import { Settings } from "../../domain/settings.ts"
 import { SESSION_TOOL_SERVER } from "../../domain/tool.ts"
 import { addUsage } from "../../domain/usage-sums.ts"
 import type { Usage } from "../../domain/usage.ts"
+import type { Feed } from "../../store/feed.ts"
 import { Records } from "../../store/records.ts"
 import { budgetQuestion } from "../budgets.ts"
 import { revise, type ReviseServices } from "../revise.ts"
 import type { Receipt } from "../sessions.ts"
+import { eraseTraces } from "../transcripts/erase.ts"
 import { Message } from "../work.ts"
 import { answerApproval, type ApprovalServices } from "./approvals.ts"
 import type { Core } from "./core.ts"
@@ -47,7 +49,7 @@ export interface Commands {
   readonly remove: () => Reply
 }
 
-export type CommandServices = ReviseServices | ApprovalServices
+export type CommandServices = ReviseServices | ApprovalServices | Feed
 
 export interface CommandParts {
   readonly gate: Gate
@@ -148,6 +150,7 @@ export const makeCommands = Effect.fnUntraced(function* (
     yield* command(dispatch(Message.Close({ why: "user" })))
     yield* agent.use((runner) => runner.dispose)
     yield* act(announce)
+    yield* withServices(eraseTraces(journal))
     yield* records.erase(id)
   })
 

@@ -56,6 +56,9 @@ export const historyOf = (events: ReadonlyArray<Inherited>): ReadonlyArray<Draft
     .filter((event) =>
       event.type === "input.accepted" ? delivered.has(event.inputId) : event.type !== "notice" || isClearing(event),
     )
-    .map(({ seq: _seq, sessionId: _parent, raw: _raw, ...draft }): Draft => draft)
+    .map(({ seq: _seq, sessionId: _parent, raw: _raw, ...draft }): Draft =>
+      // Removing a session erases the agent's conversations that its log names, and these are the parent's.
+      draft.type === "run.started" ? { ...draft, providerSessionId: null } : draft,
+    )
   return [...drafts, ...endings(drafts)]
 }
