@@ -1,0 +1,47 @@
+/** Codex's ways of failing, by the codes that every provider uses. */
+import type { Failure } from "../../domain/errors.ts"
+import { failure } from "../claude/failures.ts"
+import type { TurnError } from "./wire.ts"
+
+type Code = Parameters<typeof failure>[0]
+
+export const notLoggedIn: Failure = {
+  kind: "configuration",
+  code: "not_logged_in",
+  message: "Codex has no credential. Set CODEX_API_KEY, log in with `codex login`, or give the session a connection.",
+}
+
+const codes: ReadonlyMap<string | number | null | undefined, Code> = new Map<string | number, Code>([
+  ["contextWindowExceeded", "prompt_too_long"],
+  ["usageLimitExceeded", "usage_limit"],
+  ["apiKeySpendLimitExceeded", "billing"],
+  ["projectSpendLimitExceeded", "billing"],
+  ["organizationSpendLimitExceeded", "billing"],
+  ["rateLimitExceeded", "rate_limited"],
+  ["serverOverloaded", "overloaded"],
+  ["modelNotFound", "unknown_model"],
+  ["unauthorized", "invalid_credential"],
+  ["internalServerError", "api_unavailable"],
+  ["badRequest", "api_error"],
+  [401, "invalid_credential"],
+  [402, "billing"],
+  [403, "invalid_credential"],
+  [404, "unknown_model"],
+  [413, "prompt_too_long"],
+  [429, "rate_limited"],
+  [529, "overloaded"],
+])
+
+const codeOf = (info: TurnError["codexErrorInfo"]): Code => {
+  if (!info || typeof info === "string") return codes.get(info) ?? "agent_error"
+  const status = Object.values(info)[0]?.httpStatusCode
+  return codes.get(status) ?? (status && status < 500 ? "api_error" : "api_unavailable")
+}
+
+export const errorText = ({ message, additionalDetails }: TurnError): string =>
+  additionalDetails ? `${message} (${additionalDetails})` : message
+
+export const failureOf = (error: TurnError, resetsAt: number | undefined): Failure => {
+  const code = codeOf(error.codexErrorInfo)
+  return { ...failure(code, errorText(error)), ...(code === "usage_limit" && resetsAt !== undefined && { resetsAt }) }
+}

@@ -1,0 +1,154 @@
+/**
+ * From a new process to a thread whose gate is known to be live. Each reply leads to the next request:
+ *
+ *   initialize → config → account → models → hooks → thread (start, resume or fork) → proof
+ *
+ * Codex skips a hook that it does not trust. So the thread is told to trust Eyrie's by its hash, and is then asked.
+ */
+import { Option, Schema } from "effect"
+import type { Failure } from "../../domain/errors.ts"
+import type { Environment } from "../../domain/settings.ts"
+import type { ResumeHandle, RunnerConfig } from "../../runner/contract.ts"
+import type { Output, Step } from "../../runner/protocol.ts"
+import { failure } from "../claude/failures.ts"
+import { type ErrorReply, notify, request } from "../json-rpc.ts"
+import { accessSettings } from "./access.ts"
+import { notLoggedIn } from "./failures.ts"
+import type { McpAddress } from "../mcp-loopback.ts"
+import { dotted, toolSettings } from "./settings.ts"
+import type { Reply, ResultOf } from "./wire.ts"
+
+/** With `forkAt`, the thread is the parent's: the next process copies it up to that turn. */
+const CodexHandle = Schema.Struct({ threadId: Schema.String, forkAt: Schema.optionalKey(Schema.String) })
+export type CodexHandle = typeof CodexHandle.Type
+
+export const readHandle = (handle: ResumeHandle | undefined): CodexHandle | undefined =>
+  Option.getOrUndefined(Schema.decodeUnknownOption(CodexHandle)(handle))
+
+export interface Setup {
+  readonly config: RunnerConfig
+  readonly resume: CodexHandle | undefined
+  readonly daemonEnv: Environment
+  /** From the session's `providerOptions`. */
+  readonly settings: Schema.JsonObject
+  readonly address: McpAddress
+}
+
+/** What the replies so far have said. */
+export interface Handshake {
+  readonly config: ResultOf<"config">["config"]
+  readonly access: Schema.JsonObject
+  readonly models: ResultOf<"models">["data"]
+  readonly threadId: string
+  readonly model: string
+  readonly isDone: boolean
+}
+
+export const unshaken: Handshake = { config: {}, access: {}, models: [], threadId: "", model: "", isDone: false }
+
+/** The hook's `onFailure` is known to work from here on. A Codex that lacks it would run the call. */
+const OLDEST = "0.177"
+/** The source of the hook that came by the command line. */
+export const OUR_HOOK = "sessionFlags"
+
+export const initialize: Output = request("initialize", "initialize", {
+  clientInfo: { name: "eyrie", version: "1" },
+  capabilities: {
+    experimentalApi: true,
+    optOutNotificationMethods: ["item/commandExecution/outputDelta", "turn/diff/updated", "thread/status/changed"],
+  },
+})
+
+export const usersServers = ({ config }: Handshake): ReadonlyArray<string> => Object.keys(config.mcp_servers ?? {})
+
+const fatal = (error: Failure): Output => ({ type: "fatal", error })
+const ungated = (message: string) => fatal({ kind: "configuration", code: "policy_not_enforced", message })
+const hooksIn = ({ data }: ResultOf<"hooks">) => data.flatMap(({ hooks }) => hooks)
+
+const smallModel = ({ config, models }: Handshake): string | undefined =>
+  (config.model_provider ?? "openai") === "openai"
+    ? models.find(({ model }) => /luna|mini/.test(model))?.model
+    : undefined
+
+const openThread = (setup: Setup, known: Handshake, listed: ResultOf<"hooks">): Output => {
+  const { config, resume } = setup
+  const { cwd, tuning, systemPrompt } = config
+  const isCompletion = config.purpose === "completion"
+  const states = hooksIn(listed).flatMap(({ key, source, currentHash }): Array<[string, Schema.Json]> => {
+    if (source === OUR_HOOK) return [[key, { enabled: true, trusted_hash: currentHash }]]
+    // The user's hooks are for conversations, not for each title.
+    if (isCompletion) return [[key, { enabled: false }]]
+    return source === "project" && config.trustWorkspace ? [[key, { trusted_hash: currentHash }]] : []
+  })
+  const params = {
+    cwd,
+    model: tuning.model ?? (isCompletion ? smallModel(known) : undefined),
+    // Named here, or a resumed thread would keep the one that it last had.
+    modelProvider: known.access.model_provider,
+    // The policy decides in the sandbox's place. Codex asks about commands and patches too, which is a second lock.
+    sandbox: "danger-full-access",
+    approvalPolicy: "untrusted",
+    approvalsReviewer: "user",
+    [systemPrompt.replace ? "baseInstructions" : "developerInstructions"]: systemPrompt.text || undefined,
+    config: {
+      ...dotted(known.access),
+      ...dotted(setup.settings),
+      ...toolSettings(config, setup.address, usersServers(known)),
+      "hooks.state": Object.fromEntries(states),
+    },
+  }
+  if (resume === undefined)
+    return request("thread", "thread/start", { ...params, ...(isCompletion && { ephemeral: true, environments: [] }) })
+  const { threadId, forkAt: lastTurnId } = resume
+  return request("thread", lastTurnId ? "thread/fork" : "thread/resume", {
+    ...params,
+    threadId,
+    lastTurnId,
+    excludeTurns: true,
+  })
+}
+
+export const shake = (setup: Setup, known: Handshake, reply: Reply): Step<Handshake> => {
+  const { cwd } = setup.config
+  switch (reply.id) {
+    case "initialize": {
+      const version = /\d+\.\d+\.\d+/.exec(reply.result.userAgent)?.[0] ?? "0"
+      if (version.localeCompare(OLDEST, "en", { numeric: true }) < 0)
+        return [known, [ungated(`Codex ${version} cannot be gated. Install ${OLDEST} or later.`)]]
+      return [known, [notify("initialized", {}), request("config", "config/read", { cwd })]]
+    }
+    case "config":
+      return [{ ...known, config: reply.result.config }, [request("account", "account/read", {})]]
+    case "account": {
+      const access = accessSettings(setup.daemonEnv, setup.config, known.config, Boolean(reply.result.account))
+      return access ? [{ ...known, access }, [request("models", "model/list", {})]] : [known, [fatal(notLoggedIn)]]
+    }
+    case "models":
+      return [{ ...known, models: reply.result.data }, [request("hooks", "hooks/list", { cwds: [cwd] })]]
+    case "hooks":
+      return [known, [openThread(setup, known, reply.result)]]
+    case "thread": {
+      const { thread, model } = reply.result
+      return [{ ...known, threadId: thread.id, model }, [request("proof", "hooks/list", { threadId: thread.id })]]
+    }
+    case "proof": {
+      const ours = hooksIn(reply.result).filter(({ source }) => source === OUR_HOOK)
+      if (ours.length !== 1 || !ours.every(({ enabled, trustStatus }) => enabled && trustStatus === "trusted"))
+        return [known, [ungated("Codex did not accept Eyrie's tool policy hook. Check its managed settings.")]]
+      const commands = [{ name: "compact", description: "Summarise the conversation, to free context" }]
+      const models = known.models.map(({ model, displayName }) => ({ id: model, name: displayName }))
+      return [{ ...known, isDone: true }, [{ type: "agent.ready", offer: { commands, models } }]]
+    }
+    default:
+      return [known, []]
+  }
+}
+
+const NO_SUCH_THREAD = /no rollout|not found|thread.store|lastTurnId|invalid (thread|session) id/i
+
+export const refused = ({ resume }: Setup, { id, error: { message } }: ErrorReply): Output =>
+  fatal(
+    id === "thread" && resume && NO_SUCH_THREAD.test(message)
+      ? failure("resume_failed", message)
+      : { kind: "configuration", code: "agent_refused", message: `Codex could not start a thread: ${message}` },
+  )

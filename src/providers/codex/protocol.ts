@@ -1,0 +1,241 @@
+/** Codex's app-server protocol as one pure step: the routing of each line and command. */
+import { notice } from "../../domain/events.ts"
+import { textResult } from "../../domain/tool.ts"
+import { noUsage } from "../../domain/usage-sums.ts"
+import type { Outcome, Tuning } from "../../runner/contract.ts"
+import type { Command, Output, Protocol, Step } from "../../runner/protocol.ts"
+import { failure } from "../claude/failures.ts"
+import { type ErrorReply, refuse, request, respond } from "../json-rpc.ts"
+import * as Calls from "./calls.ts"
+import { failureOf } from "./failures.ts"
+import {
+  type Handshake,
+  initialize,
+  OUR_HOOK,
+  refused,
+  type Setup,
+  shake,
+  unshaken,
+  usersServers,
+} from "./handshake.ts"
+import type { McpRequest } from "../mcp-loopback.ts"
+import { GATE, serverKey, toolPrefix } from "./settings.ts"
+import { isSelected } from "./tools.ts"
+import { flush, type Memory, noMemory, translate } from "./translate.ts"
+import * as Turns from "./turns.ts"
+import { type Line, type Notification, type ParamsOf, type Reply, type Request, Stdout } from "./wire.ts"
+
+export interface State {
+  readonly setup: Setup
+  readonly tuning: Tuning
+  readonly thread: Handshake
+  readonly turn: Turns.Current | undefined
+  readonly memory: Memory
+  readonly calls: Calls.Calls
+  /** The tasks to end, once Codex has said which processes they are. */
+  readonly stopping: ReadonlyArray<string>
+}
+
+const into = <Part extends keyof State>(state: State, part: Part, [value, outputs]: Step<State[Part]>): Step<State> => [
+  value === state[part] ? state : { ...state, [part]: value },
+  outputs,
+]
+
+const andThen = ([state, first]: Step<State>, next: (state: State) => Step<State>): Step<State> => {
+  const [last, second] = next(state)
+  return [last, [...first, ...second]]
+}
+
+const sortOf =
+  ({ setup, tuning, thread }: State): Calls.Sort =>
+  (name) => {
+    const theirs = usersServers(thread)
+    if (tuning.toolServers.some((server) => name.startsWith(toolPrefix(serverKey(server, theirs))))) return "hosted"
+    return isSelected(name, setup.config.tools) ? "own" : "withheld"
+  }
+
+/** The id of a run of the hook ends with the id of its call. */
+const callOf = ({ run }: ParamsOf<"hook/started">): string | undefined =>
+  run.source === OUR_HOOK ? /\.toml:(.+)/s.exec(run.id)?.[1] : undefined
+
+const startTurn = (state: State): Step<State> =>
+  state.turn ? into(state, "turn", Turns.start(state.thread, state.tuning, state.turn)) : [state, []]
+
+const endTurn = (before: State, outcome: Outcome, anchor?: string): Step<State> => {
+  const [memory, messages] = flush(before.memory, anchor ? { anchor } : {})
+  const [calls, ofCalls] = Calls.turnEnded(before.calls, outcome.status === "cancelled")
+  const state = { ...before, calls, turn: undefined, memory: { ...memory, usage: noUsage, isCompacting: false } }
+  return [state, [...messages, ...ofCalls, ...Turns.ended(outcome)]]
+}
+
+const turnCompleted = (state: State, { id, status, error }: ParamsOf<"turn/completed">["turn"]): Step<State> => {
+  if (state.turn?.interrupted || status === "interrupted") {
+    // An interrupt leaves commands running, so the turn ends only when Codex has ended those too.
+    return Calls.hasCommand(state.calls)
+      ? [state, [request("clean", "thread/backgroundTerminals/clean", { threadId: state.thread.threadId })]]
+      : endTurn(state, { status: "cancelled" })
+  }
+  if (status === "completed") return endTurn(state, { status, anchor: id }, id)
+  const cause = failureOf(error ?? { message: `The turn ended as ${status}` }, state.memory.resetsAt)
+  return endTurn(state, { status: "failed", error: cause })
+}
+
+const follow = (state: State, { method, params }: Notification): Step<State> => {
+  const { calls, turn, thread } = state
+  switch (method) {
+    case "turn/started": {
+      const began: ReadonlyArray<Output> = turn ? [] : [{ type: "turn.began", inputIds: [] }]
+      const fresh = { ...state, memory: { ...state.memory, usage: noUsage } }
+      return andThen([fresh, began], () =>
+        into(fresh, "turn", Turns.named(thread.threadId, turn ?? Turns.newTurn(), params.turn.id)),
+      )
+    }
+    case "turn/completed":
+      return turn?.id === params.turn.id ? turnCompleted(state, params.turn) : [state, []]
+    case "hook/started":
+    case "hook/completed": {
+      const id = callOf(params)
+      if (id === undefined) return [state, []]
+      const step = method === "hook/started" ? Calls.announced(calls, sortOf(state), id) : Calls.hookEnded(calls, id)
+      return into(state, "calls", step)
+    }
+    case "item/started":
+      return into(state, "calls", [Calls.itemStarted(calls, params.item), []])
+    case "item/completed": {
+      const { item } = params
+      if (item.type === "userMessage" && turn) {
+        // Codex saves a thread with its first message.
+        const saved: Output = { type: "agent.resumable", handle: { threadId: thread.threadId } }
+        return andThen([state, [saved]], () => into(state, "turn", Turns.delivered(turn, item.clientId)))
+      }
+      // A command that an interrupt stops is cancelled, not failed.
+      return turn?.interrupted && !Calls.isTask(calls, item.id)
+        ? [state, []]
+        : into(state, "calls", Calls.itemCompleted(calls, item))
+    }
+    case "thread/tokenUsage/updated":
+      return turn?.interrupted ? [state, []] : into(state, "calls", Calls.stepEnded(calls))
+    default:
+      return [state, []]
+  }
+}
+
+const notified = (state: State, line: Notification): Step<State> => {
+  const [memory, events] = translate(state.memory, line)
+  if ("delta" in line.params) return [{ ...state, memory }, events]
+  // A thread that is resumed repeats the figures of its last turn.
+  const isOld = line.method === "thread/tokenUsage/updated" && line.params.turnId !== state.turn?.id
+  if (isOld) return [{ ...state, memory: { ...state.memory, totalTokens: memory.totalTokens } }, []]
+  return andThen([{ ...state, memory }, events], (next) => follow(next, line))
+}
+
+const answer = ({ calls }: State, line: Request): Output => {
+  if (!("params" in line)) return refuse(line)
+  if ("itemId" in line.params)
+    return respond(line.id, { decision: Calls.mayRun(calls, line.params.itemId) ? "accept" : "decline" })
+  // Codex asks about a call to one of the user's MCP servers only after the hook has let it through.
+  const isApproval = line.params._meta?.codex_approval_kind === "mcp_tool_call"
+  return respond(line.id, isApproval ? { action: "accept", content: {} } : { action: "decline" })
+}
+
+const replied = (state: State, reply: Reply): Step<State> => {
+  if (reply.id === "clean") return state.turn ? endTurn(state, { status: "cancelled" }) : [state, []]
+  if (reply.id !== "terminals")
+    return andThen(into(state, "thread", shake(state.setup, state.thread, reply)), startTurn)
+  const { threadId } = state.thread
+  const terminations = reply.result.data
+    .filter(({ itemId }) => state.stopping.includes(itemId))
+    .map(({ processId }) =>
+      request(`stop:${processId}`, "thread/backgroundTerminals/terminate", { threadId, processId }),
+    )
+  return [{ ...state, stopping: [] }, terminations]
+}
+
+const failed = (state: State, reply: ErrorReply): Step<State> => {
+  const { id, error } = reply
+  if (!state.thread.isDone) return [state, [refused(state.setup, reply)]]
+  if (id === "clean") return [state, [{ type: "fatal", error: failure("agent_error", error.message) }]]
+  if (id === "turn") {
+    const code = /maximum length|too large/i.test(error.message) ? "prompt_too_long" : "agent_error"
+    return endTurn(state, { status: "failed", error: failure(code, error.message) })
+  }
+  // A steer or an interrupt may come just after its turn has ended.
+  return [state, /^(steer|interrupt)/.test(String(id)) ? [] : [notice("warning", "agent_refused", error.message)]]
+}
+
+const hosted = (state: State, line: McpRequest): Step<State> => {
+  const { method, server, requestId } = line
+  if (method === "tools/list")
+    return [
+      state,
+      [server === GATE ? { type: "reply", requestId, result: { tools: [] } } : { type: "list", requestId, server }],
+    ]
+  // To the hook, too, an error is a refusal.
+  if (!state.turn) return [state, [{ type: "reply", requestId, result: textResult("No turn is under way.", true) }]]
+  const { calls } = state
+  return into(
+    state,
+    "calls",
+    server === GATE ? Calls.arrived(calls, sortOf(state), line) : Calls.hostCalled(calls, line),
+  )
+}
+
+const receive = (state: State, line: Line): Step<State> => {
+  if (!("id" in line)) return "requestId" in line ? hosted(state, line) : notified(state, line)
+  if ("method" in line) return [state, [answer(state, line)]]
+  return "error" in line ? failed(state, line) : replied(state, line)
+}
+
+const send = (state: State, command: Command): Step<State> => {
+  const { turn, calls } = state
+  const { threadId } = state.thread
+  switch (command.type) {
+    case "open":
+      return [state, [initialize]]
+    case "turn": {
+      const memory = { ...state.memory, isCompacting: "command" in command.turn.prompt }
+      return startTurn({ ...state, memory, turn: Turns.newTurn(command.turn) })
+    }
+    case "steer": {
+      if (!turn) return [state, []]
+      const steers = [...turn.steers, command.steer]
+      return into(state, "turn", [{ ...turn, steers }, Turns.steerRequests(threadId, turn, [command.steer])])
+    }
+    case "interrupt":
+      return turn ? into(state, "turn", Turns.interrupt(threadId, turn)) : [state, []]
+    case "configure":
+      return [{ ...state, tuning: command.tuning }, []]
+    case "stop-task":
+      return [
+        { ...state, stopping: [...state.stopping, command.taskId] },
+        [request("terminals", "thread/backgroundTerminals/list", { threadId })],
+      ]
+    case "refresh-tools": {
+      const isInUse = state.thread.isDone && state.tuning.toolServers.includes(command.server)
+      return [state, isInUse ? [request("reload", "config/mcpServer/reload", {})] : []]
+    }
+    case "checked":
+      return into(state, "calls", Calls.judged(calls, command.requestId, command.verdict))
+    case "answer":
+      return into(state, "calls", Calls.judged(calls, command.requestId, command.permission))
+    case "listed":
+      return [state, [{ type: "reply", requestId: command.requestId, result: { tools: command.tools } }]]
+    case "called":
+      return into(state, "calls", Calls.hostAnswered(calls, command.requestId, command.result))
+  }
+}
+
+export const codexProtocol = (setup: Setup): Protocol<State, Line> => ({
+  wire: Stdout,
+  initial: {
+    setup,
+    tuning: setup.config.purpose === "completion" ? { ...setup.config.tuning, thinking: "off" } : setup.config.tuning,
+    thread: unshaken,
+    turn: undefined,
+    memory: noMemory,
+    calls: new Map(),
+    stopping: [],
+  },
+  receive,
+  send,
+})

@@ -1,0 +1,131 @@
+/** What Eyrie lays over the user's `config.toml`, which it never writes: on the command line, and for the thread. */
+import { dirname } from "node:path"
+import { Effect, Predicate, Schema } from "effect"
+import { AgentError } from "../../domain/errors.ts"
+import type { RunnerConfig } from "../../runner/contract.ts"
+import type { McpAddress } from "../mcp-loopback.ts"
+import { isSelected } from "./tools.ts"
+
+/** The MCP server that the hook calls. It offers the model nothing, and no source can have its name. */
+export const GATE = "_eyrie_gate"
+/** A person may be waited for all this time. A hook that times out blocks its call. */
+const PATIENCE_SECONDS = 30 * 24 * 3600
+
+const hook = {
+  type: "mcp_tool",
+  server: GATE,
+  tool: "check",
+  input: { id: "${tool_use_id}", name: "${tool_name}", input: "${tool_input}", cwd: "${cwd}" },
+  timeout: PATIENCE_SECONDS,
+  onFailure: "block",
+}
+
+const off = (names: string) => Object.fromEntries(names.split(" ").map((name) => [name, false]))
+
+/** Shuts the ways round the hook, and what would start turns or questions behind the session's back. */
+const GUARDS: Schema.JsonObject = {
+  web_search: "disabled",
+  agents: { enabled: false },
+  tools: { experimental_request_user_input: { enabled: false } },
+  features: {
+    hooks: true,
+    // What `write_stdin` types into a terminal reaches no hook. Without terminals, a command's stdin is closed.
+    unified_exec_tty: false,
+    ...off("multi_agent multi_agent_v2 goals memories sleep_tool unbounded_connection_retries"),
+    ...off("apps plugins image_generation browser_use computer_use skill_mcp_dependency_install"),
+  },
+  // The environment is an allow-list already, and commands must keep the mark by which they are ended.
+  shell_environment_policy: { inherit: "all", ignore_default_excludes: true },
+}
+
+const isTable = (value: Schema.Json): value is Schema.JsonObject => Predicate.isObject(value)
+
+/** Codex merges dotted keys into the tables that it has, while a whole table would replace the command line's. */
+export const dotted = (settings: Schema.JsonObject, prefix = ""): Schema.JsonObject =>
+  Object.fromEntries(
+    Object.entries(settings).flatMap(([key, value]) => {
+      if (isTable(value)) return Object.entries(dotted(value, `${prefix}${key}.`))
+      return value === null ? [] : [[prefix + key, value]]
+    }),
+  )
+
+const toml = (value: Schema.Json): string => {
+  if (Array.isArray(value)) return `[${value.map(toml).join(",")}]`
+  if (!isTable(value)) return JSON.stringify(value)
+  return `{${Object.entries(value)
+    .map(([key, member]) => `${JSON.stringify(key)}=${toml(member)}`)
+    .join(",")}}`
+}
+
+const withAncestors = (folder: string): ReadonlyArray<string> =>
+  dirname(folder) === folder ? [folder] : [folder, ...withAncestors(dirname(folder))]
+
+/** Left unsaid, Codex would trust the folder and write that into the user's config. */
+const trust = ({ cwd, trustWorkspace }: RunnerConfig): Schema.JsonObject =>
+  trustWorkspace
+    ? { projects: { [cwd]: { trust_level: "trusted" } } }
+    : {
+        projects: Object.fromEntries(withAncestors(cwd).map((folder) => [folder, { trust_level: "untrusted" }])),
+        // Eyrie reads an untrusted folder's instructions itself, and follows no link out of it.
+        project_doc_max_bytes: 0,
+      }
+
+export const codexArgs = (config: RunnerConfig, baseUrl: string | undefined): ReadonlyArray<string> => {
+  const settings = {
+    ...dotted(GUARDS),
+    ...trust(config),
+    ...(baseUrl && { openai_base_url: baseUrl }),
+    "hooks.PreToolUse": [{ hooks: [hook] }],
+  }
+  return ["app-server", ...Object.entries(settings).map(([key, value]) => `--config=${key}=${toml(value)}`)]
+}
+
+/** A session's `providerOptions`. */
+const Options = Schema.Struct({
+  /** Laid over the user's `config.toml`. */
+  config: Schema.optionalKey(Schema.JsonObject),
+})
+
+export const ownSettings = ({ providerOptions }: RunnerConfig): Effect.Effect<Schema.JsonObject, AgentError> =>
+  Schema.decodeUnknownEffect(Options, { onExcessProperty: "error" })(providerOptions).pipe(
+    Effect.map(({ config = {} }) => config),
+    Effect.mapError((error) => {
+      const message = `providerOptions for codex: ${error.message}`
+      return new AgentError({ kind: "configuration", code: "invalid_provider_options", message })
+    }),
+  )
+
+/** How the names of a server's tools begin, for the model and the hook. */
+export const toolPrefix = (server: string): string => `mcp__${server.replaceAll(/\W/g, "_")}__`
+
+/** Codex would merge a server of the user's with Eyrie's of the same name, so Eyrie's then goes by another. */
+export const serverKey = (server: string, theirs: ReadonlyArray<string>): string =>
+  theirs.some((name) => toolPrefix(name).startsWith(toolPrefix(server))) ? serverKey(`${server}_eyrie`, theirs) : server
+
+export const toolSettings = (
+  { tools, tuning, purpose }: RunnerConfig,
+  { url, authorization }: McpAddress,
+  theirs: ReadonlyArray<string>,
+): Schema.JsonObject => {
+  const has = (name: string) => purpose === "session" && isSelected(name, tools)
+  const hosted = (server: string) => ({
+    url: url + server,
+    http_headers: { authorization },
+    // The thread does not start until the server has answered.
+    required: true,
+    startup_timeout_sec: 120,
+    tool_timeout_sec: PATIENCE_SECONDS,
+    supports_parallel_tool_calls: true,
+    default_tools_approval_mode: "approve",
+  })
+  return dotted({
+    ...GUARDS,
+    "features.shell_tool": has("Bash"),
+    "features.view_image": has("view_image"),
+    "tools.update_plan.enabled": has("update_plan"),
+    mcp_servers: Object.fromEntries([
+      ...(purpose === "completion" ? theirs.map((name) => [name, { enabled: false }]) : []),
+      ...[GATE, ...tuning.toolServers].map((server) => [serverKey(server, theirs), hosted(server)]),
+    ]),
+  })
+}
