@@ -2,8 +2,9 @@
 import { rmSync, writeFileSync } from "node:fs"
 import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
+import { fakeStartup, resumeNotFound } from "../../src/testing/index.ts"
 import { endings, ofType } from "../support/events.ts"
-import { eyrieInSandbox, logOf, newSession, turn } from "../support/eyrie.ts"
+import { eyrieInSandbox, logOf, newSession, testEyrie, turn } from "../support/eyrie.ts"
 import { brokenGuarantees } from "../support/guarantees.ts"
 import { Sandbox } from "../support/sandbox.ts"
 import { received } from "./received.ts"
@@ -38,4 +39,11 @@ it.live.each([
     })
     expect(brokenGuarantees(log)).toEqual([])
   }).pipe(Effect.provide(Sandbox.layer())),
+)
+
+it.live("a fresh start that fails like the resume ends the turn", () =>
+  Effect.gen(function* () {
+    const { id } = yield* newSession({ env: fakeStartup({ start: resumeNotFound }) })
+    expect(endings(yield* turn(id, "Hello"))).toEqual(["cancelled", "failed: runtime/resume_failed"])
+  }).pipe(Effect.provide(testEyrie({ claude: "fake" }))),
 )
