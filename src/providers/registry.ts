@@ -1,10 +1,28 @@
-/** The providers that sessions can name. */
-import { Context, Effect, Layer } from "effect"
+/** The providers that sessions can name. Each is made, and but for Claude also loaded, when it is first asked for. */
+import { Context, Effect, Layer, Record, type Scope } from "effect"
 import { InvalidRequest } from "../domain/errors.ts"
 import type { ProviderInfo } from "../domain/provider.ts"
 import type { AgentProvider } from "../runner/contract.ts"
 import type { RunnerServices } from "../runner/runner.ts"
 import { claudeProvider } from "./claude/provider.ts"
+
+/** Runs once. Its scope lasts as long as Eyrie. */
+export type MakeProvider = Effect.Effect<AgentProvider, never, RunnerServices | Scope.Scope>
+
+type Makers = Readonly<Record<string, MakeProvider>>
+
+const builtIn: Makers = {
+  claude: claudeProvider,
+}
+
+const Added = Context.Reference<Makers>("eyrie/AddedProviders", { defaultValue: () => ({}) })
+
+/** Provide it to `Eyrie.layer`. It takes the place of any other provider with that id. */
+export const providerLayer = (id: string, make: MakeProvider): Layer.Layer<never> =>
+  Layer.effect(
+    Added,
+    Effect.map(Effect.service(Added), (earlier) => ({ ...earlier, [id]: make })),
+  )
 
 export class Providers extends Context.Service<
   Providers,
@@ -16,22 +34,21 @@ export class Providers extends Context.Service<
   static readonly layer: Layer.Layer<Providers, never, RunnerServices> = Layer.effect(
     Providers,
     Effect.gen(function* () {
-      const providers = [yield* claudeProvider]
+      const services = yield* Effect.context<RunnerServices | Scope.Scope>()
+      // An interrupted caller must not leave its interruption in the cache.
+      const once = (make: MakeProvider) =>
+        Effect.map(Effect.cached(Effect.provideContext(make, services)), Effect.uninterruptible)
+      const providers = yield* Effect.all(Record.map({ ...builtIn, ...(yield* Added) }, once))
       const unknown = (id: string) =>
         new InvalidRequest({
           code: "unknown_provider",
-          message: `There is no provider "${id}". There are: ${providers.map((known) => known.id).join(", ")}.`,
+          message: `There is no provider "${id}". There are: ${Object.keys(providers).join(", ")}.`,
         })
+      const describe = ({ id, installation, capabilities }: AgentProvider) =>
+        Effect.map(installation, (found) => ({ id, ...found, capabilities }))
       return {
-        get: (id) => {
-          const provider = providers.find((known) => known.id === id)
-          return provider ? Effect.succeed(provider) : Effect.fail(unknown(id))
-        },
-        list: Effect.forEach(
-          providers,
-          ({ id, installation, capabilities }) => Effect.map(installation, (found) => ({ id, ...found, capabilities })),
-          { concurrency: "unbounded" },
-        ),
+        get: (id) => Effect.flatten(Effect.fromOption(Record.get(providers, id), () => unknown(id))),
+        list: Effect.forEach(Object.values(providers), Effect.flatMap(describe), { concurrency: "unbounded" }),
       }
     }),
   )

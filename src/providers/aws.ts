@@ -1,0 +1,25 @@
+/** The AWS identity of a Bedrock connection, as the variables that the AWS SDK reads. */
+import { Redacted } from "effect"
+import type { StoredCredential } from "../domain/connection.ts"
+import type { Environment } from "../domain/settings.ts"
+import { pickVariables, variableNames } from "../domain/variables.ts"
+
+const reveal = (secret: Redacted.Redacted | undefined) => secret && Redacted.value(secret)
+
+const isAws = variableNames("AWS_*")
+const isAwsFile = variableNames("AWS_CONFIG_FILE AWS_SHARED_CREDENTIALS_FILE AWS_CA_BUNDLE")
+
+export const awsIdentity = (
+  daemonEnv: Environment,
+  { apiKey, keys, profile }: Extract<StoredCredential, { kind: "bedrock" }>,
+): Environment => {
+  if (!apiKey && !keys && !profile) return pickVariables(daemonEnv, isAws)
+  return {
+    ...pickVariables(daemonEnv, isAwsFile),
+    AWS_PROFILE: profile,
+    AWS_BEARER_TOKEN_BEDROCK: reveal(apiKey),
+    AWS_ACCESS_KEY_ID: reveal(keys?.accessKeyId),
+    AWS_SECRET_ACCESS_KEY: reveal(keys?.secretAccessKey),
+    AWS_SESSION_TOKEN: reveal(keys?.sessionToken),
+  }
+}
