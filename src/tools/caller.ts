@@ -1,8 +1,10 @@
 /** How a tool's handler reaches the session that called it. It is provided for one call, so no handler outlives that. */
 import { Context, type Effect } from "effect"
 import type { Answer, ApprovalRequest } from "../domain/approval.ts"
+import type { RequestError } from "../domain/errors.ts"
 import type { Draft } from "../domain/events.ts"
-import type { Session } from "../domain/session.ts"
+import type { Session, SessionPatch } from "../domain/session.ts"
+import type { ContentBlock } from "../runner/contract.ts"
 
 export class Caller extends Context.Service<
   Caller,
@@ -12,5 +14,13 @@ export class Caller extends Context.Service<
     /** Raises an approval and waits for it. An `unattended` session gets a denial at once. */
     readonly ask: (request: ApprovalRequest) => Effect.Effect<Answer | { readonly decision: "withdrawn" }>
     readonly emit: (event: Draft<"notice" | "plan.updated">) => Effect.Effect<void>
+    /** Changes the session's settings. `change` gets them as they are by then. */
+    readonly update: (change: (session: Session) => SessionPatch) => Effect.Effect<Session, RequestError>
+    /** One call to a model without tools, by default a small one. The session is charged for it. */
+    readonly complete: (request: {
+      readonly prompt: ReadonlyArray<ContentBlock>
+      readonly system?: string | undefined
+      readonly model?: string | undefined
+    }) => Effect.Effect<string, RequestError>
   }
 >()("eyrie/Caller") {}

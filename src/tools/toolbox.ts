@@ -1,33 +1,159 @@
 /** The tools that Eyrie runs for an agent: session tools, and proxies for its sources. */
-import { Context, Effect, Layer, type Stream } from "effect"
+import { Cause, Context, Effect, Formatter, Layer, Predicate, type Stream } from "effect"
+import type { SqlClient } from "effect/sql"
 import type { Answer, Approval } from "../domain/approval.ts"
+import { captureServices } from "../domain/capture.ts"
 import { InvalidRequest, type RequestError } from "../domain/errors.ts"
 import type { Session } from "../domain/session.ts"
-import { type HostTool, textResult, type ToolAction, type ToolResult } from "../domain/tool.ts"
+import { type HostTool, SESSION_TOOL_SERVER, textResult, type ToolAction, type ToolResult } from "../domain/tool.ts"
 import type { HostToolCall } from "../runner/contract.ts"
+import { fitResult } from "../sources/large-results.ts"
 import { Pool } from "../sources/pool.ts"
 import { Sources } from "../sources/sources.ts"
+import { keepCredential } from "./built-in/sources.ts"
 import { Caller } from "./caller.ts"
+import { DaemonAddress } from "./daemon-address.ts"
+import type { Family } from "./family.ts"
+import { callSource } from "./proxy.ts"
+import { defaultTools, type HandlerServices, optionalGroups } from "./registry.ts"
+import { DEFAULT, narrow, reservedNames, select } from "./selection.ts"
+import { Tasks } from "./tasks.ts"
+import { CustomTools, harmless, offerOf, type Tool } from "./tool.ts"
+
+/** With its prefix, a name must fit the 64 characters that models allow. */
+const TOOL_NAME = /^[\w-]{1,52}$/
 
 export interface Equipment {
   readonly servers: ReadonlyArray<string>
-  /** The names in the session's `tools` that are not Eyrie's. */
+  /** The agent's own tools; `undefined` for its defaults. */
   readonly builtIn: ReadonlyArray<string> | undefined
 }
+
+type Shared = Exclude<HandlerServices, Caller | Family>
+
+const checkNames = Effect.fnUntraced(function* (names: ReadonlyArray<string>) {
+  for (const [index, name] of names.entries()) {
+    const isTaken = reservedNames.includes(name) || names.indexOf(name) < index
+    if (TOOL_NAME.test(name) && !isTaken) continue
+    const why = isTaken ? "The name is taken." : "Use up to 52 letters, digits, _ and -."
+    yield* new InvalidRequest({ code: "invalid_tool_name", message: `A tool cannot be named "${name}". ${why}` })
+  }
+})
+
+/** An error without a message, as a tagged one often is, is shown by its fields. */
+const inWords = (error: unknown): string => {
+  if (error instanceof Error) return error.message || Formatter.format(Object.fromEntries(Object.entries(error)))
+  return Predicate.isString(error) ? error : Formatter.format(error)
+}
+
+const failure = (cause: Cause.Cause<unknown>): Effect.Effect<ToolResult> =>
+  Cause.hasFails(cause)
+    ? Effect.succeed(textResult(inWords(Cause.squash(cause)), true))
+    : Effect.as(
+        Effect.logWarning("A tool's handler failed", cause),
+        textResult(`The tool failed unexpectedly: ${inWords(Cause.squash(cause))}`, true),
+      )
+
+const make = Effect.gen(function* () {
+  const withServices = yield* captureServices<Shared>()
+  const pool = yield* Pool
+  const sources = yield* Sources
+  const custom = yield* CustomTools
+  const customNames = custom.map(({ name }) => name)
+  yield* checkNames(customNames)
+
+  const all: ReadonlyArray<Tool<HandlerServices>> = [
+    ...defaultTools,
+    ...custom,
+    ...Object.values(optionalGroups).flat(),
+  ]
+  const offers = yield* Effect.cached(Effect.sync(() => all.map(offerOf)))
+  const named = (name: string) => all.find((tool) => tool.name === name)
+  const ownOf = (session: Session) => select(customNames, session.tools).own
+
+  const equip = Effect.fnUntraced(function* (session: Session) {
+    const { own, withDefaults, others } = select(customNames, session.tools)
+    if (withDefaults && others.length > 0) {
+      const message =
+        `"${others[0]}" is not one of Eyrie's tools, and only those can be added to "${DEFAULT}": ` +
+        `${[...reservedNames.slice(1), ...customNames].join(", ")}. To choose among the agent's own, list them all.`
+      return yield* new InvalidRequest({ code: "unknown_tool", message })
+    }
+    return {
+      servers: own.length === 0 ? session.sources : [SESSION_TOOL_SERVER, ...session.sources],
+      builtIn: withDefaults ? undefined : others,
+    }
+  })
+
+  const list = (session: Session, server: string) => {
+    if (server !== SESSION_TOOL_SERVER) return pool.tools(server)
+    const own = ownOf(session)
+    return Effect.map(offers, (tools) => tools.filter(({ name }) => own.includes(name)))
+  }
+
+  const describe = (session: Session, server: string, name: string, input: unknown) => {
+    if (session.sources.includes(server)) return pool.describe(server, name, input)
+    const tool = server === SESSION_TOOL_SERVER && ownOf(session).length > 0 ? named(name) : undefined
+    if (tool === undefined) return Effect.undefined
+    // A call that cannot be prepared cannot run either. It is let through, for the model to read what is wrong.
+    return Effect.matchCause(
+      Effect.suspend(() => tool.prepare(input)),
+      { onSuccess: ({ action }) => action, onFailure: harmless },
+    )
+  }
+
+  const call = Effect.fnUntraced(function* ({ server, tool: name, input }: HostToolCall) {
+    const { session } = yield* Caller
+    if (session.sources.includes(server)) return yield* callSource(server, name, input)
+    if (server !== SESSION_TOOL_SERVER) return textResult(`The source "${server}" is switched off.`, true)
+    const tool = ownOf(session).includes(name) ? named(name) : undefined
+    if (tool === undefined) return textResult(`This session does not have the tool "${name}".`, true)
+    const result = yield* Effect.suspend(() => tool.prepare(input)).pipe(
+      Effect.flatMap(({ run }) => run),
+      Effect.catchCause(failure),
+    )
+    return yield* fitResult(session.id, result)
+  }, withServices)
+
+  const checkSources = Effect.fnUntraced(function* (names: ReadonlyArray<string>) {
+    const known = yield* sources.names
+    const unknown = names.find((name) => !known.includes(name))
+    if (unknown === undefined) return
+    yield* new InvalidRequest({ code: "unknown_source", message: `There is no source "${unknown}".` })
+  })
+
+  return Toolbox.of({
+    equip,
+    narrow: (child, parent) => narrow(customNames, child, parent),
+    list,
+    describe,
+    call,
+    keepCredential: (approval, answer) => withServices(keepCredential(approval, answer)),
+    changes: pool.changes,
+    release: pool.release,
+    sourceNames: sources.names,
+    defaultSources: sources.defaults,
+    checkSources,
+    sourceState: (session) => Effect.map(pool.state(session.sources), (state) => state || undefined),
+  })
+})
 
 export class Toolbox extends Context.Service<
   Toolbox,
   {
     readonly equip: (session: Session) => Effect.Effect<Equipment, RequestError>
+    /** A child's `tools`, less what its parent's do not give. */
+    readonly narrow: (child: Session["tools"], parent: Session["tools"]) => Session["tools"]
     readonly list: (session: Session, server: string) => Effect.Effect<ReadonlyArray<HostTool>>
-    /** `undefined` if the server is not one of Eyrie's. */
+    /** `undefined` if the tool is not one of Eyrie's. */
     readonly describe: (
       session: Session,
       server: string,
       tool: string,
       input: unknown,
     ) => Effect.Effect<ToolAction | undefined>
-    readonly call: (call: HostToolCall) => Effect.Effect<ToolResult, never, Caller>
+    /** Whatever goes wrong is a result that says so. */
+    readonly call: (call: HostToolCall) => Effect.Effect<ToolResult, never, Caller | Family>
     /** Keeps the secrets in an answer to a `credential` approval. */
     readonly keepCredential: (approval: Approval, answer: Answer) => Effect.Effect<void, RequestError>
     /** The names of servers, as their tools change. */
@@ -41,36 +167,9 @@ export class Toolbox extends Context.Service<
     readonly sourceState: (session: Session) => Effect.Effect<string | undefined>
   }
 >()("eyrie/Toolbox") {
-  static readonly layer: Layer.Layer<Toolbox, never, Pool | Sources> = Layer.effect(
-    Toolbox,
-    Effect.gen(function* () {
-      const pool = yield* Pool
-      const sources = yield* Sources
-      return {
-        equip: (session) => Effect.succeed({ servers: session.sources, builtIn: session.tools }),
-        list: (_session, server) => pool.tools(server),
-        describe: (session, server, tool, input) =>
-          session.sources.includes(server) ? pool.describe(server, tool, input) : Effect.succeed(undefined),
-        call: ({ server, tool, input }) =>
-          Caller.use(({ session }) =>
-            session.sources.includes(server)
-              ? pool.call({ sessionId: session.id, source: server, tool, input })
-              : Effect.succeed(textResult(`The source "${server}" is switched off.`, true)),
-          ),
-        keepCredential: () => Effect.void,
-        changes: pool.changes,
-        release: pool.release,
-        sourceNames: sources.names,
-        defaultSources: sources.defaults,
-        checkSources: (names) =>
-          Effect.flatMap(sources.names, (known) => {
-            const unknown = names.find((name) => !known.includes(name))
-            return unknown === undefined
-              ? Effect.void
-              : new InvalidRequest({ code: "unknown_source", message: `There is no source "${unknown}".` })
-          }),
-        sourceState: (session) => Effect.map(pool.state(session.sources), (state) => state || undefined),
-      }
-    }),
-  )
+  static readonly layer: Layer.Layer<
+    Toolbox | Tasks | DaemonAddress,
+    InvalidRequest,
+    Exclude<Shared, Tasks | DaemonAddress> | SqlClient.SqlClient
+  > = Layer.effect(Toolbox, make).pipe(Layer.provideMerge([Tasks.layer, DaemonAddress.layer]))
 }

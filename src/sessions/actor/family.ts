@@ -1,0 +1,171 @@
+/** One session's dealings with others, and the limits on them: how far it reaches, spawns and passes a message on. */
+import { Effect, RcRef, Semaphore, Stream, Struct, type Scope } from "effect"
+import type { Secrets } from "../../connections/secrets.ts"
+import { captureServices } from "../../domain/capture.ts"
+import { Conflict, Forbidden, notFound, TooMany } from "../../domain/errors.ts"
+import { type Event, notice } from "../../domain/events.ts"
+import type { Session } from "../../domain/session.ts"
+import { Slots } from "../../runner/slots.ts"
+import { Feed } from "../../store/feed.ts"
+import { Records } from "../../store/records.ts"
+import type { Caller } from "../../tools/caller.ts"
+import type { ChildSettings, Family } from "../../tools/family.ts"
+import { reachesAllSessions } from "../../tools/selection.ts"
+import { Peers } from "../peers.ts"
+import { openEnv } from "../runner-config.ts"
+import type { Core } from "./core.ts"
+import { ancestorsOf, RIGHTS, stricter } from "./lineage.ts"
+
+const MOST_GENERATIONS = 3
+const MOST_DESCENDANTS = 32
+const MOST_HOPS = 8
+
+/** What a child takes from its parent besides its rights. */
+const HABITS = [
+  "cwd",
+  "provider",
+  "providerOptions",
+  "connection",
+  "model",
+  "thinking",
+  "longContext",
+  "systemPrompt",
+  "replaceSystemPrompt",
+  "userConfig",
+  "maxTurns",
+  "continueAfterLimit",
+  "keepRaw",
+] as const
+
+// A family is counted and then added to, which two spawns must not do at once.
+const births = Semaphore.makeUnsafe(1)
+
+export type FamilyServices = Records | Feed | Peers | Slots | Secrets
+
+export const makeFamily = Effect.fnUntraced(function* (
+  { journal, fork }: Core,
+  emit: Caller["Service"]["emit"],
+): Effect.fn.Return<Family["Service"], never, FamilyServices | Scope.Scope> {
+  const withServices = yield* captureServices<FamilyServices>()
+  const records = yield* Records
+  const feed = yield* Feed
+  const slots = yield* Slots
+  const { sessions } = yield* Peers
+  const self = journal.session.id
+  // The session has one slot to lend, however many children it waits for.
+  const loan = yield* RcRef.make({ acquire: Effect.forkScoped(slots.lend(Effect.never), { startImmediately: true }) })
+
+  const ancestors = withServices(Effect.suspend(() => ancestorsOf(journal.session)))
+  const members = Effect.flatMap(ancestors, (line) => records.family(line.at(-1)?.id ?? self))
+
+  const get = Effect.fnUntraced(function* (id: string) {
+    if (reachesAllSessions(journal.session)) return (yield* records.get(id)).session
+    return (yield* members).find((member) => member.id === id) ?? (yield* notFound("session", id))
+  })
+
+  const list: Family["Service"]["list"] = Effect.fnUntraced(function* (query) {
+    if (reachesAllSessions(journal.session)) return yield* records.list(query)
+    const matches = ({ labels, status }: Session) =>
+      (query.label === undefined || labels.includes(query.label)) && (query.status ?? status) === status
+    return { items: (yield* members).filter(matches), nextCursor: null }
+  })
+
+  const latestInput = (id: string) => Effect.map(feed.select(id, 0, ["input.accepted"]), (inputs) => inputs.slice(-1))
+
+  /** Signs a message as one hop further from a person than what this turn answers. */
+  const signature = Effect.gen(function* () {
+    const { phase } = journal.work
+    const inputIds = phase._tag === "Working" ? phase.job.inputIds : []
+    // A turn that a background task began is no new word from a person.
+    const causes = yield* inputIds.length > 0
+      ? Effect.forEach(inputIds, (id) => records.input(self, id))
+      : latestInput(self)
+    const hops = 1 + Math.max(0, ...causes.map(({ fromAgent }) => fromAgent?.hops ?? 0))
+    if (hops <= MOST_HOPS) return { fromAgent: { sessionId: self, hops } }
+    const message = `${MOST_HOPS} messages in a row have passed between agents, which is the limit. Report to the user.`
+    return yield* new TooMany({ code: "too_many_hops", message })
+  })
+
+  const send = Effect.fnUntraced(function* (id: string, text: string) {
+    if (id === self) yield* new Forbidden({ code: "message_to_self", message: "A session cannot message itself." })
+    yield* get(id)
+    yield* (yield* sessions).submit(id, { text }, yield* signature)
+  })
+
+  const createChild = Effect.fnUntraced(
+    function* (settings: ChildSettings) {
+      const parent = journal.session
+      if (settings.mode && stricter(settings.mode, parent.mode) !== settings.mode) {
+        const message = `A child's mode cannot be looser than this session's, which is ${parent.mode}.`
+        yield* new Forbidden({ code: "child_too_loose", message })
+      }
+      if ((yield* ancestors).length >= MOST_GENERATIONS) {
+        const message = `Sessions may be spawned ${MOST_GENERATIONS} levels deep, and this one is at the last. Do the work here.`
+        yield* new TooMany({ code: "family_too_deep", message })
+      }
+      if ((yield* members).length > MOST_DESCENDANTS) {
+        const message = `This family has ${MOST_DESCENDANTS} spawned sessions, which is the limit. Message one of them instead.`
+        yield* new TooMany({ code: "family_too_large", message })
+      }
+      return yield* (yield* sessions).create(
+        { ...Struct.pick(parent, [...RIGHTS, ...HABITS]), env: yield* openEnv(journal.hidden), ...settings },
+        { parentId: self, ...Struct.pick(parent, ["worktree"]) },
+      )
+    },
+    withServices,
+    births.withPermits(1),
+  )
+
+  const spawn = Effect.fnUntraced(function* (settings: ChildSettings, text: string) {
+    const { submit, remove } = yield* sessions
+    const signed = yield* signature
+    const child = yield* createChild(settings)
+    yield* Effect.tapError(submit(child.id, { text }, signed), () => Effect.ignore(remove(child.id)))
+    yield* emit(notice("info", "session_spawned", `Spawned the session ${child.id}.`))
+    return child
+  }, Effect.uninterruptible)
+
+  /** Whoever watches only the parent must learn why it stands still. */
+  const relay = (event: Event) =>
+    event.type === "approval.requested"
+      ? emit(
+          notice(
+            "info",
+            "child_waiting",
+            `The session ${event.sessionId} asks (${event.approvalId}): ${event.summary}`,
+          ),
+        )
+      : Effect.void
+
+  const answerOf = Effect.fnUntraced(function* (id: string) {
+    const { follow, result, interrupt } = yield* sessions
+    // Waits then run one way only, and so never in a circle.
+    if (id === self || !(yield* records.family(self)).some((member) => member.id === id)) {
+      yield* new Forbidden({ code: "not_a_descendant", message: `The session "${id}" does not descend from this one.` })
+    }
+    const [input] = yield* latestInput(id)
+    if (!input) return yield* new Conflict({ code: "no_input", message: `The session ${id} has had no message.` })
+    yield* RcRef.get(loan)
+    yield* Effect.onInterrupt(Stream.runForEach(follow(id, input.inputId), relay), () => {
+      // After a pause or a restart both go on. A person who stops the parent means its work to stop.
+      const { phase } = journal.work
+      return phase._tag === "Working" && phase.stopping === "user" ? fork(Effect.ignore(interrupt(id))) : Effect.void
+    })
+    return yield* result(id, input.inputId)
+  }, Effect.scoped)
+
+  return {
+    members,
+    ancestors,
+    get,
+    list,
+    mark: (id, marks) =>
+      Effect.andThen(
+        get(id),
+        Effect.flatMap(sessions, ({ update }) => update(id, marks)),
+      ),
+    spawn,
+    send,
+    answerOf,
+  }
+})

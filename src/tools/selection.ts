@@ -1,0 +1,60 @@
+/** What the names in a session's `tools` mean. Pure. */
+import { Array, Equal, Record } from "effect"
+import type { Session } from "../domain/session.ts"
+import { hostToolName, SESSION_TOOL_SERVER } from "../domain/tool.ts"
+import { defaultTools, optionalGroups } from "./registry.ts"
+
+type Names = ReadonlyArray<string>
+
+/** Stands for what a session without `tools` gets. */
+export const DEFAULT = "default"
+/** No tool, but a grant: the tools that reach other sessions then reach beyond the family. */
+const ALL_SESSIONS = "all_sessions"
+
+const PREFIX = hostToolName(SESSION_TOOL_SERVER, "")
+const bare = (entry: string) => (entry.startsWith(PREFIX) ? entry.slice(PREFIX.length) : entry)
+const namesOf = (tools: ReadonlyArray<{ readonly name: string }>): Names => tools.map(({ name }) => name)
+
+const groups = new Map(Object.entries(Record.map(optionalGroups, namesOf)))
+const optional: Names = [...groups.keys(), ...[...groups.values()].flat(), ALL_SESSIONS]
+
+/** The names that a custom tool cannot have. */
+export const reservedNames: Names = [DEFAULT, ...optional, ...namesOf(defaultTools)]
+
+/** Whether an entry gives a session more than it has without `tools`. */
+export const isOptIn = (entry: string): boolean => optional.includes(bare(entry))
+
+export const reachesAllSessions = ({ tools = [] }: Session): boolean => tools.map(bare).includes(ALL_SESSIONS)
+
+export interface Selection {
+  /** Eyrie's tools and grants, by name. */
+  readonly own: Names
+  readonly withDefaults: boolean
+  /** The entries that are not Eyrie's, and so name tools of the agent's own. */
+  readonly others: Names
+}
+
+export const select = (custom: Names, entries: Names = [DEFAULT]): Selection => {
+  const isOwn = (entry: string) => reservedNames.includes(bare(entry)) || custom.includes(bare(entry))
+  const expand = (name: string) =>
+    name === DEFAULT ? [...namesOf(defaultTools), ...custom] : (groups.get(name) ?? [name])
+  return {
+    own: Array.dedupe(entries.filter(isOwn).map(bare).flatMap(expand)),
+    withDefaults: entries.map(bare).includes(DEFAULT),
+    others: Array.dedupe(entries.filter((entry) => !isOwn(entry))),
+  }
+}
+
+/** A child's `tools` without what its parent lacks. If it has nothing more, they come back as they are. */
+export const narrow = (custom: Names, ofChild: Names | undefined, ofParent: Names | undefined): Names | undefined => {
+  const [child, parent] = [select(custom, ofChild), select(custom, ofParent)]
+  const own = Array.intersection(child.own, parent.own)
+  const others = parent.withDefaults
+    ? child.others
+    : child.withDefaults
+      ? parent.others
+      : Array.intersection(child.others, parent.others)
+  const withDefaults = child.withDefaults && parent.withDefaults
+  if (Equal.equals({ own, withDefaults, others }, child)) return ofChild
+  return withDefaults ? [DEFAULT, ...own.filter(isOptIn)] : [...others, ...own]
+}

@@ -1,0 +1,100 @@
+/** What a session tool is. Eyrie's own and an embedding program's are defined in the same way. */
+import { Context, Effect, Layer, Predicate, Schema } from "effect"
+import { captureServices } from "../domain/capture.ts"
+import { InvalidRequest } from "../domain/errors.ts"
+import { type HostTool, textResult, type ToolAction, type ToolResult } from "../domain/tool.ts"
+import type { Caller } from "./caller.ts"
+
+export interface ToolDefinition<Input, R> {
+  /** Up to 52 letters, digits, `_` and `-`. The agent and the rules know it as `mcp__eyrie__NAME`. */
+  readonly name: string
+  readonly description: string
+  /** A struct. */
+  readonly input: Schema.Codec<Input, unknown>
+  /** What a call would do, for the policy. Default: it changes something, so it needs approval. */
+  readonly action?: (input: Input) => ToolAction
+  /** Gives a text, a `ToolResult`, or any other value, which the model gets as JSON. A failure's message goes to the model. */
+  readonly run: (input: Input) => Effect.Effect<unknown, unknown, R>
+}
+
+/** A call whose input is known to be good. */
+export interface Invocation<R> {
+  readonly action: ToolAction
+  readonly run: Effect.Effect<ToolResult, unknown, R>
+}
+
+export interface Tool<R = Caller> extends Omit<HostTool, "inputSchema"> {
+  readonly input: Schema.Top
+  readonly prepare: (input: unknown) => Effect.Effect<Invocation<R>, InvalidRequest>
+}
+
+/** The action of a tool that runs unasked in every mode. */
+export const harmless = (): ToolAction => ({ kind: "session", readOnly: true })
+
+const changesSomething = (): ToolAction => ({ kind: "session", readOnly: false })
+
+const isToolResult: (value: unknown) => value is ToolResult = Schema.is(
+  Schema.Struct({
+    isError: Schema.Boolean,
+    content: Schema.Array(
+      Schema.Union([
+        Schema.Struct({ type: Schema.Literal("text"), text: Schema.String }),
+        Schema.Struct({ type: Schema.Literal("image"), mimeType: Schema.String, data: Schema.String }),
+      ]),
+    ),
+  }),
+)
+
+const resultOf = (value: unknown): ToolResult =>
+  isToolResult(value) ? value : textResult(Predicate.isString(value) ? value : (JSON.stringify(value) ?? "Done."))
+
+export const defineTool = <Input, R = never>(definition: ToolDefinition<Input, R>): Tool<R> => {
+  const { name, description, input, action = changesSomething, run } = definition
+  return {
+    name,
+    description,
+    input,
+    prepare: (given) =>
+      Schema.decodeUnknownEffect(Schema.toCodecJson(input), { onExcessProperty: "error", errors: "all" })(given).pipe(
+        Effect.mapBoth({
+          onFailure: ({ message }) =>
+            new InvalidRequest({ code: "invalid_tool_input", message: `The input is not valid: ${message}` }),
+          onSuccess: (valid) => ({
+            action: action(valid),
+            run: Effect.suspend(() => Effect.map(run(valid), resultOf)),
+          }),
+        }),
+      ),
+  }
+}
+
+/** A tool as the model is told of it. */
+export const offerOf = ({ name, description, input }: Tool<unknown>): HostTool => {
+  const { schema, definitions } = Schema.toJsonSchemaDocument(input, { referencePolicy: () => undefined })
+  // Models take only a plain object at the top, and a struct without fields would be more than that.
+  const top = schema.type === "object" ? schema : { type: "object" }
+  const inputSchema = { ...top, ...(Object.keys(definitions).length > 0 && { $defs: definitions }) }
+  return { name, description, inputSchema: Schema.decodeUnknownSync(Schema.JsonObject)(inputSchema) }
+}
+
+export const CustomTools: Context.Reference<ReadonlyArray<Tool>> = Context.Reference("eyrie/CustomTools", {
+  defaultValue: (): ReadonlyArray<Tool> => [],
+})
+
+type Needs<T> = T extends Tool<infer R> ? Exclude<R, Caller> : never
+
+/** Provide it to `Eyrie.layer`. It needs what the tools need, `Caller` aside. It adds to a layer that is provided to it. */
+export const toolsLayer = <const Tools extends ReadonlyArray<Tool<unknown>>>(
+  ...tools: Tools
+): Layer.Layer<never, never, Needs<Tools[number]>> =>
+  Layer.effect(
+    CustomTools,
+    Effect.gen(function* () {
+      const withServices = yield* captureServices<Needs<Tools[number]>>()
+      const provided = (tools as ReadonlyArray<Tool<Needs<Tools[number]> | Caller>>).map((tool): Tool => ({
+        ...tool,
+        prepare: (input) => Effect.map(tool.prepare(input), (call) => ({ ...call, run: withServices(call.run) })),
+      }))
+      return [...(yield* CustomTools), ...provided]
+    }),
+  )

@@ -1,0 +1,32 @@
+import { expect, it } from "@effect/vitest"
+import { narrow, select } from "../../src/tools/selection.ts"
+
+it("tells Eyrie's tools, under either name, from the agent's own", () => {
+  expect(select(["mine"], ["Read", "tasks", "mcp__eyrie__mine", "list_tasks"])).toEqual({
+    own: ["create_task", "update_task", "list_tasks", "mine"],
+    withDefaults: false,
+    others: ["Read"],
+  })
+  expect(select(["mine"], [])).toEqual({ own: [], withDefaults: false, others: [] })
+})
+
+it.each([
+  [undefined, undefined, undefined],
+  [["Read"], undefined, ["Read"]],
+  [
+    ["Read", "tasks"],
+    ["tasks", "Bash", "Read"],
+    ["Read", "tasks"],
+  ],
+  [
+    ["default", "tasks", "all_sessions"],
+    ["default", "list_tasks"],
+    ["default", "list_tasks"],
+  ],
+  [undefined, ["Read", "mine", "browser"], ["Read", "mine"]],
+  [["Read", "Bash", "call_llm"], ["Read", "Edit"], ["Read"]],
+  [["default"], [], []],
+])("narrows a child's %j under a parent's %j to %j, and no further", (child, parent, narrowed) => {
+  expect(narrow(["mine"], child, parent)).toEqual(narrowed)
+  expect(narrow(["mine"], narrowed, parent)).toBe(narrowed)
+})

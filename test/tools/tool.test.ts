@@ -1,0 +1,38 @@
+import { expect, it } from "@effect/vitest"
+import { Effect, Layer, Schema } from "effect"
+import { textResult } from "../../src/domain/tool.ts"
+import { defaultTools, optionalGroups } from "../../src/tools/registry.ts"
+import { defineTool, offerOf, toolsLayer } from "../../src/tools/tool.ts"
+import { testEyrie } from "../support/eyrie.ts"
+
+const echo = <Input>(input: Schema.Codec<Input, unknown>, name = "echo") =>
+  defineTool({ name, description: "", input, run: Effect.succeed })
+
+it("offers each input as a plain object that refers to nothing outside itself", () => {
+  const Point = Schema.Struct({ x: Schema.Boolean }).annotate({ identifier: "Point" })
+  const point = { type: "object", properties: { x: { type: "boolean" } }, required: ["x"] }
+  expect(offerOf(echo(Point)).inputSchema).toMatchObject(point)
+  expect(offerOf(echo(Schema.Struct({ at: Point }))).inputSchema).toMatchObject({ properties: { at: point } })
+  expect(offerOf(echo(Schema.Struct({}))).inputSchema).toEqual({ type: "object" })
+  const builtIn = [...defaultTools, ...Object.values(optionalGroups).flat()].map(offerOf)
+  expect(JSON.stringify(builtIn)).not.toContain("$ref")
+})
+
+it("keeps what every turn pays for small", () => {
+  expect(JSON.stringify(defaultTools.map(offerOf)).length).toBeLessThan(3000)
+})
+
+it.effect("decodes JSON to the schema's types, and gives the model JSON back", () =>
+  Effect.gen(function* () {
+    const { run } = yield* echo(Schema.Struct({ at: Schema.Date })).prepare({ at: "2030-01-01" })
+    expect(yield* run).toEqual(textResult('{"at":"2030-01-01T00:00:00.000Z"}'))
+  }),
+)
+
+it.live.each([[["two words"]], [["browser"]], [["twin", "twin"]]])("refuses to start with tools named %j", ([names]) =>
+  Effect.gen(function* () {
+    const tools = toolsLayer(...names.map((name) => echo(Schema.Struct({}), name)))
+    const error = yield* Effect.flip(Layer.build(Layer.provide(testEyrie(), tools)))
+    expect(error).toMatchObject({ code: "invalid_tool_name" })
+  }),
+)
