@@ -4,10 +4,10 @@
  */
 import { hash, randomUUID } from "node:crypto"
 import { NodeHttpServer } from "@effect/platform-node"
-import { Deferred, Effect, Queue, Schema, type Scope, Stream } from "effect"
+import { Deferred, Effect, PubSub, Queue, Schema, type Scope, Stream } from "effect"
 import { HttpServer, HttpServerRequest, HttpServerResponse } from "effect/http"
 import { AgentError } from "../domain/errors.ts"
-import type { SideChannel } from "../runner/protocol.ts"
+import type { Output, SideChannel } from "../runner/protocol.ts"
 import { RpcId } from "./json-rpc.ts"
 
 // Importing the module would load `fetch` with it, which slows every start.
@@ -42,6 +42,12 @@ export interface McpAddress {
 /** Agents ask every server for these, whatever it says that it has. */
 const NOTHING_ELSE = { resources: [], resourceTemplates: [], prompts: [] }
 
+const CHANGED = "changed "
+const LIST_CHANGED = `data: ${JSON.stringify({ jsonrpc: "2.0", method: "notifications/tools/list_changed" })}\n\n`
+
+/** Tells the agent to list a server's tools again. */
+export const toolsChanged = (server: string): Output => ({ type: "reply", requestId: CHANGED + server, result: {} })
+
 export const serveMcp: Effect.Effect<
   { readonly address: McpAddress; readonly side: SideChannel<McpRequest> },
   AgentError,
@@ -51,10 +57,25 @@ export const serveMcp: Effect.Effect<
   const requests = yield* Queue.unbounded<McpRequest>()
   const waiting = new Map<string, Deferred.Deferred<object>>()
 
+  // A change may come before the agent listens.
+  const changes = yield* PubSub.unbounded<string>({ replay: 16 })
+
+  const notifications = (server: string) =>
+    Stream.fromPubSub(changes).pipe(
+      Stream.filter((changed) => changed === CHANGED + server),
+      Stream.map(() => LIST_CHANGED),
+      Stream.prepend([": open\n\n"]),
+      Stream.encodeText,
+    )
+
   const resultOf = (server: string, { method, params = {} }: typeof Message.Type): Effect.Effect<object> => {
     if (method === "initialize") {
       const serverInfo = { name: server, version: "1" }
-      return Effect.succeed({ protocolVersion: params.protocolVersion, capabilities: { tools: {} }, serverInfo })
+      return Effect.succeed({
+        protocolVersion: params.protocolVersion,
+        capabilities: { tools: { listChanged: true } },
+        serverInfo,
+      })
     }
     if (method !== "tools/list" && method !== "tools/call") return Effect.succeed(method === "ping" ? {} : NOTHING_ELSE)
     const [requestId, result] = [randomUUID(), Deferred.makeUnsafe<object>()]
@@ -70,11 +91,17 @@ export const serveMcp: Effect.Effect<
     // Hashes are compared, so that the time taken says nothing of the token.
     if (hash("sha256", headers.authorization ?? "") !== hash("sha256", authorization))
       return HttpServerResponse.empty({ status: 401 })
+    const server = url.slice(1)
+    if (method === "GET") return HttpServerResponse.stream(notifications(server), { contentType: "text/event-stream" })
     if (method !== "POST") return HttpServerResponse.empty({ status: 405 })
     const message = yield* HttpServerRequest.schemaBodyJson(Message)
     if (message.id === undefined) return HttpServerResponse.empty({ status: 202 })
-    const result = yield* resultOf(url.slice(1), message)
-    return HttpServerResponse.jsonUnsafe({ jsonrpc: "2.0", id: message.id, result })
+    const result = yield* resultOf(server, message)
+    // Without a session id, Codex does not listen for notifications.
+    return HttpServerResponse.jsonUnsafe(
+      { jsonrpc: "2.0", id: message.id, result },
+      { headers: { "mcp-session-id": "1" } },
+    )
   })
 
   const node = createServer({ keepAliveTimeout: 0 })
@@ -85,6 +112,7 @@ export const serveMcp: Effect.Effect<
   const reply = (requestId: string, result: object): void => {
     const waiter = waiting.get(requestId)
     if (waiter) Deferred.doneUnsafe(waiter, Effect.succeed(result))
+    else if (requestId.startsWith(CHANGED)) PubSub.publishUnsafe(changes, requestId)
   }
   return {
     address: { url: `${HttpServer.formatAddress(server.address)}/`, authorization },

@@ -5,7 +5,7 @@
  *
  *   announced + arrived → judging → allowed → cleared (the hook has ended) → running (it has an item) → background
  */
-import { Option, Schema } from "effect"
+import { Equal, Option, Schema } from "effect"
 import type { Draft } from "../../domain/events.ts"
 import { hostToolName, textResult, type ToolCall, type ToolResult } from "../../domain/tool.ts"
 import type { Verdict } from "../../runner/contract.ts"
@@ -66,9 +66,21 @@ const withdraw = (requestId: string): ReadonlyArray<Output> => [
   { type: "agent.withdrew", requestId },
 ]
 
+/** A patch inside a command comes to the hook twice, and only the command gets an item. */
+const carries = (outer: ToolCall, inner: ToolCall): boolean => outer.name === "Bash" && inner.name === "apply_patch"
+
+const isJudged = (calls: Calls, inner: ToolCall): boolean =>
+  [...calls.values()].some(
+    (outer) =>
+      outer.stage === "cleared" &&
+      carries(outer.call, inner) &&
+      Equal.equals([outer.call.action, outer.call.cwd], [inner.action, inner.cwd]),
+  )
+
 const begin = (calls: Calls, sort: Sort, id: string, { requestId, call }: Hooked): Step<Calls> => {
   const kind = sort(call.name)
-  if (kind === "hosted") return [put(calls, id, undefined), [hookReply(requestId, { decision: "allow" })]]
+  if (kind === "hosted" || isJudged(calls, call))
+    return [put(calls, id, undefined), [hookReply(requestId, { decision: "allow" })]]
   const judging = put(calls, id, { stage: "judging", requestId, call })
   if (kind === "own")
     return [judging, [started(id, call), { type: "check", requestId: id, pending: { toolCallId: id, call } }]]
@@ -154,8 +166,15 @@ export const itemCompleted = (calls: Calls, item: Item): Step<Calls> => {
   if (known?.stage !== "running" && known?.stage !== "background") return [calls, []]
   const failed = "status" in item && item.status !== "completed"
   const rest = put(calls, item.id, undefined)
-  if (known.stage === "running")
-    return [rest, [completed(item.id, { status: failed ? "error" : "ok", output: outputOf(item) })]]
+  if (known.stage === "running") {
+    const ending = { status: failed ? "error" : "ok", output: outputOf(item) } as const
+    const inner =
+      item.type === "fileChange" &&
+      [...calls].findLast(([, other]) => other.stage === "cleared" && carries(known.call, other.call))?.[0]
+    return inner
+      ? [put(rest, inner, undefined), [completed(inner, ending), completed(item.id, ending)]]
+      : [rest, [completed(item.id, ending)]]
+  }
   const stopped = "exitCode" in item && ENDED.has(item.exitCode ?? 0)
   return [rest, [task(item.id, known.call, stopped ? "stopped" : failed ? "failed" : "completed")]]
 }

@@ -1,17 +1,11 @@
 /** Codex's ways of failing, by the codes that every provider uses. */
 import type { Failure } from "../../domain/errors.ts"
-import { failure } from "../claude/failures.ts"
+import { failure, type FailureCode } from "../failures.ts"
 import type { TurnError } from "./wire.ts"
 
-type Code = Parameters<typeof failure>[0]
+export const notLoggedIn: Failure = failure("not_logged_in", "Codex has no login, CODEX_API_KEY or OPENAI_API_KEY")
 
-export const notLoggedIn: Failure = {
-  kind: "configuration",
-  code: "not_logged_in",
-  message: "Codex has no credential. Set CODEX_API_KEY, log in with `codex login`, or give the session a connection.",
-}
-
-const codes: ReadonlyMap<string | number | null | undefined, Code> = new Map<string | number, Code>([
+const codes: ReadonlyMap<string | number | null | undefined, FailureCode> = new Map<string | number, FailureCode>([
   ["contextWindowExceeded", "prompt_too_long"],
   ["usageLimitExceeded", "usage_limit"],
   ["apiKeySpendLimitExceeded", "billing"],
@@ -32,7 +26,7 @@ const codes: ReadonlyMap<string | number | null | undefined, Code> = new Map<str
   [529, "overloaded"],
 ])
 
-const codeOf = (info: TurnError["codexErrorInfo"]): Code => {
+const codeOf = (info: TurnError["codexErrorInfo"]): FailureCode => {
   if (!info || typeof info === "string") return codes.get(info) ?? "agent_error"
   const status = Object.values(info)[0]?.httpStatusCode
   return codes.get(status) ?? (status && status < 500 ? "api_error" : "api_unavailable")

@@ -5,12 +5,13 @@
  *
  * Codex skips a hook that it does not trust. So the thread is told to trust Eyrie's by its hash, and is then asked.
  */
+import { hash } from "node:crypto"
 import { Option, Schema } from "effect"
 import type { Failure } from "../../domain/errors.ts"
 import type { Environment } from "../../domain/settings.ts"
 import type { ResumeHandle, RunnerConfig } from "../../runner/contract.ts"
 import type { Output, Step } from "../../runner/protocol.ts"
-import { failure } from "../claude/failures.ts"
+import { failure } from "../failures.ts"
 import { type ErrorReply, notify, request } from "../json-rpc.ts"
 import { accessSettings } from "./access.ts"
 import { notLoggedIn } from "./failures.ts"
@@ -18,8 +19,13 @@ import type { McpAddress } from "../mcp-loopback.ts"
 import { dotted, toolSettings } from "./settings.ts"
 import type { Reply, ResultOf } from "./wire.ts"
 
-/** With `forkAt`, the thread is the parent's: the next process copies it up to that turn. */
-const CodexHandle = Schema.Struct({ threadId: Schema.String, forkAt: Schema.optionalKey(Schema.String) })
+const CodexHandle = Schema.Struct({
+  threadId: Schema.String,
+  /** Of the system prompt that the thread was last told. */
+  promptHash: Schema.optionalKey(Schema.String),
+  /** The thread is the parent's: the next process copies it up to this turn. */
+  forkAt: Schema.optionalKey(Schema.String),
+})
 export type CodexHandle = typeof CodexHandle.Type
 
 export const readHandle = (handle: ResumeHandle | undefined): CodexHandle | undefined =>
@@ -62,7 +68,7 @@ export const initialize: Output = request("initialize", "initialize", {
 export const usersServers = ({ config }: Handshake): ReadonlyArray<string> => Object.keys(config.mcp_servers ?? {})
 
 const fatal = (error: Failure): Output => ({ type: "fatal", error })
-const ungated = (message: string) => fatal({ kind: "configuration", code: "policy_not_enforced", message })
+const ungated = (message: string) => fatal(failure("policy_not_enforced", message))
 const hooksIn = ({ data }: ResultOf<"hooks">) => data.flatMap(({ hooks }) => hooks)
 
 const smallModel = ({ config, models }: Handshake): string | undefined =>
@@ -97,8 +103,7 @@ const openThread = (setup: Setup, known: Handshake, listed: ResultOf<"hooks">): 
       "hooks.state": Object.fromEntries(states),
     },
   }
-  if (resume === undefined)
-    return request("thread", "thread/start", { ...params, ...(isCompletion && { ephemeral: true, environments: [] }) })
+  if (resume === undefined) return request("thread", "thread/start", { ...params, ephemeral: isCompletion })
   const { threadId, forkAt: lastTurnId } = resume
   return request("thread", lastTurnId ? "thread/fork" : "thread/resume", {
     ...params,
@@ -108,13 +113,29 @@ const openThread = (setup: Setup, known: Handshake, listed: ResultOf<"hooks">): 
   })
 }
 
+const promptHash = ({ config }: Setup): string => hash("sha256", config.systemPrompt.text)
+
+export const handleOf = (setup: Setup, { threadId }: Handshake): CodexHandle => ({
+  threadId,
+  promptHash: promptHash(setup),
+})
+
+/** A resumed thread is not told of new `developerInstructions` until it is compacted. */
+const newPrompt = (setup: Setup, threadId: string): ReadonlyArray<Output> => {
+  const { resume, config } = setup
+  if (!resume || config.systemPrompt.replace || resume.promptHash === promptHash(setup)) return []
+  const text = `These instructions take the place of the application's earlier ones.\n\n${config.systemPrompt.text}`
+  const items = [{ type: "message", role: "developer", content: [{ type: "input_text", text }] }]
+  return [request("prompt", "thread/inject_items", { threadId, items })]
+}
+
 export const shake = (setup: Setup, known: Handshake, reply: Reply): Step<Handshake> => {
   const { cwd } = setup.config
   switch (reply.id) {
     case "initialize": {
       const version = /\d+\.\d+\.\d+/.exec(reply.result.userAgent)?.[0] ?? "0"
       if (version.localeCompare(OLDEST, "en", { numeric: true }) < 0)
-        return [known, [ungated(`Codex ${version} cannot be gated. Install ${OLDEST} or later.`)]]
+        return [known, [ungated(`Eyrie's tool policy hook needs Codex ${OLDEST} or later, and this is ${version}`)]]
       return [known, [notify("initialized", {}), request("config", "config/read", { cwd })]]
     }
     case "config":
@@ -134,10 +155,16 @@ export const shake = (setup: Setup, known: Handshake, reply: Reply): Step<Handsh
     case "proof": {
       const ours = hooksIn(reply.result).filter(({ source }) => source === OUR_HOOK)
       if (ours.length !== 1 || !ours.every(({ enabled, trustStatus }) => enabled && trustStatus === "trusted"))
-        return [known, [ungated("Codex did not accept Eyrie's tool policy hook. Check its managed settings.")]]
+        return [
+          known,
+          [ungated("Codex did not accept Eyrie's tool policy hook, which its managed settings may forbid")],
+        ]
       const commands = [{ name: "compact", description: "Summarise the conversation, to free context" }]
       const models = known.models.map(({ model, displayName }) => ({ id: model, name: displayName }))
-      return [{ ...known, isDone: true }, [{ type: "agent.ready", offer: { commands, models } }]]
+      return [
+        { ...known, isDone: true },
+        [{ type: "agent.ready", offer: { commands, models } }, ...newPrompt(setup, known.threadId)],
+      ]
     }
     default:
       return [known, []]

@@ -4,12 +4,13 @@ import { textResult } from "../../domain/tool.ts"
 import { noUsage } from "../../domain/usage-sums.ts"
 import type { Outcome, Tuning } from "../../runner/contract.ts"
 import type { Command, Output, Protocol, Step } from "../../runner/protocol.ts"
-import { failure } from "../claude/failures.ts"
+import { failure } from "../failures.ts"
 import { type ErrorReply, refuse, request, respond } from "../json-rpc.ts"
 import * as Calls from "./calls.ts"
 import { failureOf } from "./failures.ts"
 import {
   type Handshake,
+  handleOf,
   initialize,
   OUR_HOOK,
   refused,
@@ -18,7 +19,7 @@ import {
   unshaken,
   usersServers,
 } from "./handshake.ts"
-import type { McpRequest } from "../mcp-loopback.ts"
+import { type McpRequest, toolsChanged } from "../mcp-loopback.ts"
 import { GATE, serverKey, toolPrefix } from "./settings.ts"
 import { isSelected } from "./tools.ts"
 import { flush, type Memory, noMemory, translate } from "./translate.ts"
@@ -105,7 +106,7 @@ const follow = (state: State, { method, params }: Notification): Step<State> => 
       const { item } = params
       if (item.type === "userMessage" && turn) {
         // Codex saves a thread with its first message.
-        const saved: Output = { type: "agent.resumable", handle: { threadId: thread.threadId } }
+        const saved: Output = { type: "agent.resumable", handle: handleOf(state.setup, thread) }
         return andThen([state, [saved]], () => into(state, "turn", Turns.delivered(turn, item.clientId)))
       }
       // A command that an interrupt stops is cancelled, not failed.
@@ -210,10 +211,8 @@ const send = (state: State, command: Command): Step<State> => {
         { ...state, stopping: [...state.stopping, command.taskId] },
         [request("terminals", "thread/backgroundTerminals/list", { threadId })],
       ]
-    case "refresh-tools": {
-      const isInUse = state.thread.isDone && state.tuning.toolServers.includes(command.server)
-      return [state, isInUse ? [request("reload", "config/mcpServer/reload", {})] : []]
-    }
+    case "refresh-tools":
+      return [state, state.tuning.toolServers.includes(command.server) ? [toolsChanged(command.server)] : []]
     case "checked":
       return into(state, "calls", Calls.judged(calls, command.requestId, command.verdict))
     case "answer":

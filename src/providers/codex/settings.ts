@@ -120,6 +120,8 @@ export const toolSettings = (
   })
   return dotted({
     ...GUARDS,
+    "features.mcp_tool_list_changed": true,
+    suppress_unstable_features_warning: true,
     "features.shell_tool": has("Bash"),
     "features.view_image": has("view_image"),
     "tools.update_plan.enabled": has("update_plan"),

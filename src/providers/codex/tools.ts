@@ -1,11 +1,7 @@
 /** Codex's built-in tools, by the names that its hook gives them, in the words that the policy understands. */
-import { Option, Schema } from "effect"
-import { type Edit, parseHostToolName, type ToolAction, type ToolCall } from "../../domain/tool.ts"
-
-const unknown: ToolAction = { kind: "unknown" }
-
-const asCommand = Schema.decodeUnknownOption(Schema.Struct({ command: Schema.String }))
-const asPath = Schema.decodeUnknownOption(Schema.Struct({ path: Schema.String }))
+import { Schema } from "effect"
+import type { Edit, ToolAction, ToolCall } from "../../domain/tool.ts"
+import { type Describe, describeBy, tool } from "../describe.ts"
 
 /** Codex trims a line before it looks for a header, by Unicode's white space, which has U+0085 and lacks U+FEFF. */
 const HEADER = /^\p{White_Space}*\*\*\* (Add File|Update File|Delete File|Move to): (.*\P{White_Space})/su
@@ -32,22 +28,25 @@ const describeCommand = (command: string): ToolAction => {
   return patch === undefined || patch.split("\n").includes(end) ? { kind: "shell", command } : describePatch(patch)
 }
 
-const OWN_STATE = /^(update_plan|tool_search|send_(message_to_user|user_message)_async|clock_*(curr_time|sleep))$/
+const Command = Schema.Struct({ command: Schema.String })
+const harmless: Describe = () => ({ kind: "session", readOnly: true })
 
-const actionOf = (name: string, input: unknown): Option.Option<ToolAction> => {
-  if (name === "Bash") return Option.map(asCommand(input), ({ command }) => describeCommand(command))
-  if (name === "apply_patch") return Option.map(asCommand(input), ({ command }) => describePatch(command))
-  if (name === "view_image")
-    return Option.map(asPath(input), ({ path }) => ({ kind: "read", paths: [path], depth: "file" }))
-  if (OWN_STATE.test(name)) return Option.some({ kind: "session", readOnly: true })
-  const hosted = parseHostToolName(name)
-  return Option.fromUndefinedOr(hosted && { kind: "source", source: hosted.server, tool: hosted.tool, readOnly: false })
-}
-
-export const describeTool = (name: string, input: unknown): ToolCall => ({
-  name,
-  input,
-  action: Option.getOrElse(actionOf(name, input), () => unknown),
+export const describeTool: (name: string, input: unknown) => ToolCall = describeBy({
+  Bash: tool(Command, ({ command }) => describeCommand(command)),
+  apply_patch: tool(Command, ({ command }) => describePatch(command)),
+  view_image: tool(Schema.Struct({ path: Schema.String }), ({ path }) => ({
+    kind: "read",
+    paths: [path],
+    depth: "file",
+  })),
+  update_plan: harmless,
+  tool_search: harmless,
+  list_mcp_resources: harmless,
+  list_mcp_resource_templates: harmless,
+  send_message_to_user_async: harmless,
+  send_user_message_async: harmless,
+  // The hook joins a namespace and a name with nothing between.
+  clockcurr_time: harmless,
 })
 
 /** What selects each tool in a session's `tools`, besides its own name. */

@@ -121,7 +121,9 @@ function* outputsOf(step: Step, offer: Offer): Generator<Output> {
     const [type, prefix, field, value] = Predicate.isString(input)
       ? ["custom_tool_call", "ctc", "input", input]
       : ["function_call", "fc", "arguments", JSON.stringify(input)]
-    const named = offer.get(tool) ?? { name: tool }
+    // Codex takes a call to an MCP tool that it has left for the model to search for.
+    const [, namespace, name = tool] = (offer.has("tool_search") && /^(mcp__.+?)__(.+)$/.exec(tool)) || []
+    const named = offer.get(tool) ?? { name, namespace }
     yield {
       whole: { type, id: newId(prefix), call_id: id, ...named, status: "completed", [field]: value },
       empty: { status: "in_progress", [field]: "" },
