@@ -8,6 +8,7 @@ import { messages } from "./0006_messages.ts"
 import { sources } from "./0007_sources.ts"
 import { tasks } from "./0008_tasks.ts"
 import { webhooks } from "./0009_webhooks.ts"
+import { spending } from "./0010_spending.ts"
 import type { Migration } from "./migration.ts"
 
 export const migrations: Readonly<Record<string, Migration>> = {
@@ -20,4 +21,5 @@ export const migrations: Readonly<Record<string, Migration>> = {
   "0007_sources": sources,
   "0008_tasks": tasks,
   "0009_webhooks": webhooks,
+  "0010_spending": spending,
 }

@@ -31,41 +31,50 @@ import { Messages } from "./store/messages.ts"
 import { Owners } from "./store/owners.ts"
 import { Readers } from "./store/readers.ts"
 import { Records } from "./store/records.ts"
+import { Spending } from "./store/spending.ts"
+import { Telemetry, type TelemetryOptions } from "./telemetry/telemetry.ts"
 import { Toolbox } from "./tools/toolbox.ts"
+import { WebhookDelivery } from "./webhooks/delivery.ts"
+import { Webhooks } from "./webhooks/webhooks.ts"
 import { Changes } from "./workspace/changes.ts"
 import { Worktrees } from "./workspace/worktrees.ts"
 
-export interface EyrieOptions extends SettingsOptions {
-  /** Whether to take up, at the start, the sessions that an earlier Eyrie left unfinished. Default: yes. */
+export interface EyrieOptions extends SettingsOptions, TelemetryOptions {
+  /** Whether to take up, at the start, the sessions that an earlier Eyrie left unfinished, and to deliver webhooks. Default: yes. */
   readonly recover?: boolean | undefined
 }
 
-const Store = Layer.mergeAll(Log.layer, Feed.layer, Records.layer, Messages.layer).pipe(
+const Store = Layer.mergeAll(Log.layer, Feed.layer, Records.layer, Messages.layer, Spending.layer).pipe(
   Layer.provideMerge(Layer.mergeAll(Readers.layer, Owners.layer, Blobs.layer, Secrets.layer)),
   Layer.provideMerge(SqliteDatabase),
 )
 
 const Features = Layer.mergeAll(Prompts.layer, Toolbox.layer).pipe(
-  Layer.provideMerge(Layer.mergeAll(Pool.layer, Sources.layer, Skills.layer)),
+  Layer.provideMerge(Layer.mergeAll(Pool.layer, Sources.layer, Skills.layer, Webhooks.layer)),
   Layer.provideMerge(Layer.mergeAll(Policy.layer, Providers.layer, Connections.layer, Changes.layer, Worktrees.layer)),
   Layer.provideMerge(Spares.layer),
   Layer.provideMerge(Layer.mergeAll(Grants.layer, Reaper.layer, Slots.layer)),
+  Layer.provideMerge(Store),
 )
 
 const Services = Layer.merge(SessionsLayer, Transcripts.layer).pipe(
   Layer.provideMerge(Layer.mergeAll(Titles.layer, Warmth.layer)),
   Layer.provideMerge(Actors.layer),
   Layer.provideMerge(Layer.mergeAll(Peers.layer, Completions.layer)),
-  Layer.provideMerge(Features),
-  Layer.provideMerge(Store),
 )
 
-export type EyrieServices = Layer.Success<typeof Services> | Settings | NodeServices.NodeServices
+export type EyrieServices =
+  | Layer.Success<typeof Services | typeof Features>
+  | Telemetry
+  | Settings
+  | NodeServices.NodeServices
 
 export const Eyrie = {
   layer: (options: EyrieOptions = {}): Layer.Layer<EyrieServices, InvalidRequest | StoreError> =>
-    (options.recover === false ? Layer.empty : Recovery).pipe(
+    (options.recover === false ? Layer.empty : Layer.merge(Recovery, WebhookDelivery)).pipe(
       Layer.provideMerge(Services),
+      Layer.provideMerge(Telemetry.layer(options)),
+      Layer.provideMerge(Features),
       Layer.provideMerge(settingsLayer(options)),
       // Two Eyries in one program must not share a store.
       Layer.fresh,

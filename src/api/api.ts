@@ -13,6 +13,8 @@ import { SourcesApi } from "./sources.ts"
 import { SystemApi } from "./system.ts"
 import { TokensApi } from "./tokens.ts"
 import { TranscriptsApi } from "./transcripts.ts"
+import { UsageApi } from "./usage.ts"
+import { WebhooksApi } from "./webhooks.ts"
 import { WorkspaceApi } from "./workspace.ts"
 
 // A misspelt field could be a deny rule or a budget, so it is refused rather than dropped.
@@ -27,9 +29,11 @@ export class Api extends HttpApi.make("eyrie")
     ApprovalsApi,
     WorkspaceApi,
     PolicyApi,
+    UsageApi,
     ProvidersApi,
     ConnectionsApi,
     SourcesApi,
+    WebhooksApi,
     TokensApi,
     SystemApi,
   )

@@ -10,7 +10,9 @@ import type {
 import type { Event, EventType } from "../domain/events.ts"
 import type { Grant, GrantQuery, Judgement, PolicyCheck } from "../domain/policy.ts"
 import type { ProviderInfo } from "../domain/provider.ts"
+import type { SpendingQuery, SpendingReport } from "../domain/spending.ts"
 import type { CreateToken, Identity, IssuedToken, SignInLink, Token } from "../domain/token.ts"
+import type { CreateWebhook, IssuedWebhook, Webhook } from "../domain/webhook.ts"
 import { type SessionsClient, sessionsClient } from "./sessions.ts"
 import { type SourcesClient, sourcesClient } from "./sources.ts"
 import { subscribe } from "./stream.ts"
@@ -26,8 +28,10 @@ export type * from "../domain/provider.ts"
 export type * from "../domain/session.ts"
 export type * from "../domain/skill.ts"
 export type * from "../domain/source.ts"
+export type * from "../domain/spending.ts"
 export type * from "../domain/token.ts"
 export type * from "../domain/transcript.ts"
+export type * from "../domain/webhook.ts"
 export { type ClientOptions, EyrieError } from "./transport.ts"
 
 export interface WatchOptions extends Cancellable {
@@ -41,6 +45,8 @@ export interface Client {
   health(): Promise<{ readonly status: "ok" }>
   /** Every session's events, without deltas. */
   events(options?: WatchOptions): AsyncGenerator<Event & { readonly cursor: string }, void>
+  /** Tokens and cost, by day and by session. */
+  usage(query?: Omit<SpendingQuery, "folder">): Promise<SpendingReport>
   readonly sessions: SessionsClient
   readonly sources: SourcesClient
   readonly providers: { list(): Promise<ReadonlyArray<ProviderInfo>> }
@@ -64,6 +70,11 @@ export interface Client {
     /** Makes one small call to the model. A call that fails is a result, and not an error. */
     test(name: string, request?: ConnectionTestRequest): Promise<ConnectionTest>
   }
+  readonly webhooks: {
+    add(request: CreateWebhook): Promise<IssuedWebhook>
+    list(): Promise<ReadonlyArray<Webhook>>
+    remove(id: string): Promise<void>
+  }
   readonly tokens: {
     create(request: CreateToken): Promise<IssuedToken>
     list(): Promise<ReadonlyArray<Token>>
@@ -82,6 +93,7 @@ export const createClient = (options: ClientOptions): Client => {
     health: () => json("GET", "/healthz"),
     events: ({ after, signal, ...query } = {}) =>
       subscribe(transport, "/v1/events", { query, after, signal }, (data, cursor) => ({ ...JSON.parse(data), cursor })),
+    usage: ({ sessionId, ...query } = {}) => json("GET", "/v1/usage", { query: { ...query, session: sessionId } }),
     sessions: sessionsClient(transport),
     sources: sourcesClient(transport),
     providers: { list: () => items("/v1/providers") },
@@ -101,6 +113,11 @@ export const createClient = (options: ClientOptions): Client => {
       replace: (name, body) => json("PUT", route`/v1/connections/${name}`, { body }),
       remove: (name) => json("DELETE", route`/v1/connections/${name}`),
       test: (name, body) => json("POST", route`/v1/connections/${name}/test`, { body }),
+    },
+    webhooks: {
+      add: (body) => json("POST", "/v1/webhooks", { body }),
+      list: () => items("/v1/webhooks"),
+      remove: (id) => json("DELETE", route`/v1/webhooks/${id}`),
     },
     tokens: {
       create: (body) => json("POST", "/v1/tokens", { body }),

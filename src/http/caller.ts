@@ -5,6 +5,7 @@ import { Forbidden, type RequestError } from "../domain/errors.ts"
 import type { Session } from "../domain/session.ts"
 import { hasScope, type Identity, type TokenScope } from "../domain/token.ts"
 import { Sessions } from "../sessions/sessions.ts"
+import type { FeedFilter } from "../store/feed.ts"
 
 export interface Caller extends Identity {
   /** For requests that last: whether the token has been revoked since. */
@@ -64,3 +65,13 @@ export const requireFolder: (path: string) => Effect.Effect<void, Forbidden, Fil
     if (caller.sessionId !== undefined || !reachesFolder(caller, real)) return yield* outOfReach(caller)
   },
 )
+
+/** Turns a query across sessions, which may name one as `session`, into a filter that keeps within the caller's reach. */
+export const confine = <Query extends { readonly session?: string }>({
+  session,
+  ...query
+}: Query): Effect.Effect<Omit<Query, "session"> & Pick<FeedFilter, "sessionId" | "folder">, RequestError, Sessions> =>
+  Effect.andThen(
+    session === undefined ? Effect.void : requireReach(session),
+    Caller.useSync(({ sessionId, folder }) => ({ ...query, sessionId: session ?? sessionId, folder })),
+  )

@@ -13,6 +13,9 @@ import type { Transcripts } from "../sessions/transcripts/transcripts.ts"
 import type { Sources } from "../sources/sources.ts"
 import type { Blobs } from "../store/blobs.ts"
 import type { Feed } from "../store/feed.ts"
+import type { Spending } from "../store/spending.ts"
+import type { Telemetry } from "../telemetry/telemetry.ts"
+import type { Webhooks } from "../webhooks/webhooks.ts"
 import type { Changes } from "../workspace/changes.ts"
 import { AccessLive } from "./access.ts"
 import { ConsoleRoutes } from "./console.ts"
@@ -27,6 +30,8 @@ import { SourcesHandlers } from "./handlers/sources.ts"
 import { SystemHandlers } from "./handlers/system.ts"
 import { TokensHandlers } from "./handlers/tokens.ts"
 import { TranscriptsHandlers } from "./handlers/transcripts.ts"
+import { UsageHandlers } from "./handlers/usage.ts"
+import { WebhooksHandlers } from "./handlers/webhooks.ts"
 import { WorkspaceHandlers } from "./handlers/workspace.ts"
 
 /** The services behind the routes. `Eyrie.layer` gives them all. */
@@ -42,7 +47,10 @@ export type Served =
   | Sessions
   | Skills
   | Sources
+  | Spending
+  | Telemetry
   | Transcripts
+  | Webhooks
 
 export const Routes = HttpApiBuilder.layer(Api).pipe(
   Layer.provide([
@@ -53,9 +61,11 @@ export const Routes = HttpApiBuilder.layer(Api).pipe(
     ApprovalsHandlers,
     WorkspaceHandlers,
     PolicyHandlers,
+    UsageHandlers,
     ProvidersHandlers,
     ConnectionsHandlers,
     SourcesHandlers,
+    WebhooksHandlers,
     TokensHandlers,
     SystemHandlers,
   ]),

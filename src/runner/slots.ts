@@ -17,12 +17,14 @@ export class Slots extends Context.Service<
     readonly tryAcquire: () => Slot | undefined
     /** For a holder that waits on other sessions: they may need its slot in order to finish. */
     readonly lend: <A, E, R>(waiting: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
+    readonly census: () => { readonly busy: number; readonly idle: number; readonly waiting: number }
   }
 >()("eyrie/Slots") {
   static readonly layer: Layer.Layer<Slots, never, Settings> = Layer.effect(
     Slots,
     Settings.useSync(({ maxProcesses }) => {
       let free = maxProcesses
+      let held = 0
       const waiting = new Set<() => void>()
       /** Longest idle first. */
       const idle = new Map<Slot, () => void>()
@@ -49,6 +51,7 @@ export class Slots extends Context.Service<
 
       const take = (): Slot => {
         free -= 1
+        held += 1
         const slot: Slot = {
           offer: (park) => {
             if (park === undefined) {
@@ -60,6 +63,7 @@ export class Slots extends Context.Service<
           release: () => {
             idle.delete(slot)
             parking.delete(slot)
+            held -= 1
             adjust(1)
           },
         }
@@ -77,6 +81,7 @@ export class Slots extends Context.Service<
             balance()
             return Effect.sync(() => waiting.delete(grant))
           }),
+        census: () => ({ busy: held - idle.size, idle: idle.size, waiting: waiting.size }),
         tryAcquire: () => (free > 0 ? take() : undefined),
         lend: (effect) =>
           Effect.acquireUseRelease(

@@ -1,7 +1,7 @@
 import { Effect } from "effect"
 import { StoreError } from "../domain/errors.ts"
 
-const innermost = (error: unknown): string =>
+export const innermost = (error: unknown): string =>
   error instanceof Error ? (error.cause instanceof Error ? innermost(error.cause) : error.message) : String(error)
 
 export const storeError = (cause: unknown): StoreError =>

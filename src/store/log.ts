@@ -1,11 +1,27 @@
 /** Writing the event log. What all sessions have pending shares one commit, and readers hear of it only afterwards. */
-import { Array as Arr, Cause, Clock, Context, Deferred, Effect, Exit, Layer, Queue, Schedule } from "effect"
+import {
+  Array as Arr,
+  Cause,
+  Clock,
+  Context,
+  Deferred,
+  Duration,
+  Effect,
+  Exit,
+  Layer,
+  Metric,
+  PubSub,
+  Queue,
+  Schedule,
+  type Scope,
+} from "effect"
 import { SqlClient } from "effect/sql"
 import type { StoreError } from "../domain/errors.ts"
 import type { Event } from "../domain/events.ts"
 import { durably } from "./durably.ts"
 import type { Entry } from "./entry.ts"
 import { storeError } from "./errors.ts"
+import { postToOutbox } from "./outbox.ts"
 import { project, type Write } from "./projections.ts"
 import { EVERY_SESSION, Readers } from "./readers.ts"
 
@@ -40,10 +56,23 @@ const isDelta = ({ event }: Required<Entry>) => event.type === "message.delta"
 const hasOnlyDeltas = ({ commit, entries }: Pending) =>
   !commit.before?.length && !commit.after?.length && entries.every(isDelta)
 
+/** The events that a fork or an import starts with happened elsewhere. */
+const newsIn = ({ events }: Commit): ReadonlyArray<Event> =>
+  events[0]?.type === "session.created" ? [] : events.filter(({ type }) => type !== "message.delta")
+
+const commitTime = Metric.mapInput(
+  Metric.histogram("eyrie_commit_duration_seconds", {
+    description: "Time of a transaction on the event log",
+    boundaries: [0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1],
+  }),
+  (took: Duration.Duration) => Duration.toSeconds(took),
+)
+
 const make = Effect.gen(function* () {
   const sql = yield* SqlClient.SqlClient
   const readers = yield* Readers
   const queue = yield* Queue.unbounded<Pending>()
+  const news = yield* PubSub.unbounded<ReadonlyArray<Event>>()
 
   const insertDeltas = (deltas: ReadonlyArray<Required<Entry>>): Write =>
     sql.unsafe(
@@ -66,15 +95,20 @@ const make = Effect.gen(function* () {
     const others = group.flatMap(({ commit, entries }) => [
       ...(commit.before ?? []),
       ...entries.filter((entry) => !isDelta(entry)).map(insertEvent),
+      ...newsIn(commit).map((event) => postToOutbox(sql, event)),
       ...(commit.after ?? []),
     ])
     const all = Effect.all([...others, ...deltas], { discard: true })
-    return group.some(({ commit }) => commit.durable) ? durably(sql, all) : sql.withTransaction(all)
+    const isDurable = group.some(({ commit }) => commit.durable)
+    return Effect.trackDuration(isDurable ? durably(sql, all) : sql.withTransaction(all), commitTime)
   }
 
   const publish = (pending: Pending): void => {
     if (pending.entries.length > 0) readers.publish(pending.commit.sessionId, pending.entries)
-    if (!pending.entries.every(isDelta)) readers.publish(EVERY_SESSION, "behind")
+    if (!pending.entries.every(isDelta)) {
+      readers.publish(EVERY_SESSION, "behind")
+      PubSub.publishUnsafe(news, newsIn(pending.commit))
+    }
     Deferred.doneUnsafe(pending.done, Exit.void)
   }
 
@@ -113,12 +147,16 @@ const make = Effect.gen(function* () {
       return Deferred.await(done)
     })
 
-  return { append }
+  return { append, news: PubSub.subscribe(news) }
 })
 
 export class Log extends Context.Service<
   Log,
-  { readonly append: (commit: Commit) => Effect.Effect<void, StoreError> }
+  {
+    readonly append: (commit: Commit) => Effect.Effect<void, StoreError>
+    /** What this process commits from now on, deltas aside. A subscriber must keep up, for nothing is dropped. */
+    readonly news: Effect.Effect<PubSub.Subscription<ReadonlyArray<Event>>, never, Scope.Scope>
+  }
 >()("eyrie/Log") {
   static readonly layer: Layer.Layer<Log, never, SqlClient.SqlClient | Readers> = Layer.effect(Log, make)
 }

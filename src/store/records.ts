@@ -6,12 +6,14 @@ import { Conflict, InvalidRequest, type NotFound, notFound, type StoreError } fr
 import type { EventOf } from "../domain/events.ts"
 import { type Page, pageOf } from "../domain/page.ts"
 import { Session, type SessionQuery } from "../domain/session.ts"
+import type { Usage } from "../domain/usage.ts"
 import { durably } from "./durably.ts"
 import { orStoreError } from "./errors.ts"
 import { sessionConditions } from "./filters.ts"
 import { Owners } from "./owners.ts"
 import type { Write } from "./projections.ts"
 import { Readers } from "./readers.ts"
+import { addSpending } from "./spending.ts"
 
 /** What is stored of a session and never shown. */
 export const Hidden = Schema.Struct({
@@ -149,6 +151,7 @@ const make = Effect.gen(function* () {
       UPDATE sessions SET session = ${JSON.stringify(session)}, hidden = ${JSON.stringify(hidden)},
         work = ${work === null ? null : JSON.stringify(work)}, unfinished = ${Number(unfinished)}
       WHERE ${leased(lease)}`,
+    spend: (id: string, at: string, usage: Usage): Write => addSpending(sql, id, at, usage),
     erase: (id: string) =>
       orStoreError(durably(sql, sql`DELETE FROM sessions WHERE id = ${id}`)).pipe(
         Effect.map(() => readers.publish(id, "behind")),

@@ -60,6 +60,11 @@ layer(testServer(), { excludeTestServices: true })("a token", (it) => {
       yield* send(`POST /v1/approvals/${theirs}`, { body: remembered })
       expect(yield* outcome(`POST /v1/approvals/${ours}`, { token, body: remembered })).toBe("200")
       yield* Effect.forEach([mine, other], ({ id }) => waitFor(id, "run.completed"))
+      const { usage } = (yield* send(`GET /v1/sessions/${mine.id}`)).body
+      expect((yield* send("GET /v1/usage", { token })).body).toMatchObject({
+        total: usage,
+        sessions: [{ sessionId: mine.id, usage }],
+      })
       expect(yield* listed("/v1/grants")).toMatchObject([{ sessionId: mine.id }])
       const [grant] = (yield* send(`GET /v1/grants?session=${other.id}`)).body.items
       expect(yield* outcome(`DELETE /v1/grants/${grant.id}`, { token })).toBe("404 grant_not_found")

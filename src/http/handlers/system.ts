@@ -1,8 +1,8 @@
 import { Effect } from "effect"
 import { HttpRouter, HttpServerResponse } from "effect/http"
 import { HttpApiBuilder, OpenApi } from "effect/http-api"
-import { PrometheusMetrics } from "effect/observability"
 import { Api } from "../../api/api.ts"
+import { Telemetry } from "../../telemetry/telemetry.ts"
 import type { Handlers } from "./common.ts"
 
 /** The page is one inline script, and may talk to this daemon alone. */
@@ -18,10 +18,10 @@ const referencePage = Effect.gen(function* () {
   return HttpServerResponse.setHeader(page, "content-security-policy", REFERENCE_POLICY)
 }).pipe(Effect.orDie)
 
-export const SystemHandlers: Handlers<"system"> = HttpApiBuilder.group(Api, "system", (handlers) =>
+export const SystemHandlers: Handlers<"system", Telemetry> = HttpApiBuilder.group(Api, "system", (handlers) =>
   handlers.handleAll({
     health: () => Effect.succeed({ status: "ok" }),
-    metrics: () => PrometheusMetrics.format(),
+    metrics: () => Telemetry.use(({ metrics }) => metrics),
     openApi: () => Effect.sync(() => HttpServerResponse.jsonUnsafe(OpenApi.fromApi(Api))),
     reference: () => referencePage,
   }),

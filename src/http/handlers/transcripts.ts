@@ -3,7 +3,7 @@ import { HttpApiBuilder } from "effect/http-api"
 import { Api } from "../../api/api.ts"
 import type { Sessions } from "../../sessions/sessions.ts"
 import { Transcripts } from "../../sessions/transcripts/transcripts.ts"
-import { Caller, requireReach } from "../caller.ts"
+import { confine } from "../caller.ts"
 import type { Handlers } from "./common.ts"
 
 export const TranscriptsHandlers: Handlers<"transcripts", Transcripts | Sessions> = HttpApiBuilder.group(
@@ -13,11 +13,7 @@ export const TranscriptsHandlers: Handlers<"transcripts", Transcripts | Sessions
     const transcripts = yield* Transcripts
     return handlers.handleAll({
       messages: ({ params, query }) => transcripts.messages(params.id, query),
-      search: Effect.fnUntraced(function* ({ query: { session, ...query } }) {
-        const { sessionId, folder } = yield* Caller
-        if (session !== undefined) yield* requireReach(session)
-        return yield* transcripts.search({ ...query, sessionId: session ?? sessionId, folder })
-      }),
+      search: ({ query }) => Effect.flatMap(confine(query), transcripts.search),
       export: ({ params, query }) =>
         Effect.map(transcripts.export(params.id, query.format ?? "markdown"), Stream.encodeText),
       import: ({ payload }) => transcripts.import(payload),

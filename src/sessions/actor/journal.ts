@@ -3,6 +3,7 @@ import { Clock, Effect, Schema } from "effect"
 import type { NotFound, StoreError } from "../../domain/errors.ts"
 import type { Draft, Event } from "../../domain/events.ts"
 import type { Session } from "../../domain/session.ts"
+import { subtractUsage } from "../../domain/usage-sums.ts"
 import { orStoreError } from "../../store/errors.ts"
 import { Log } from "../../store/log.ts"
 import type { Write } from "../../store/projections.ts"
@@ -52,6 +53,9 @@ export const openJournal = Effect.fnUntraced(function* (
     const changed = journal.session !== saved.session || journal.hidden !== saved.hidden || workChanged()
     if (!changed && events.length === 0 && !promised) return Effect.void
     const before: Array<Write> = []
+    if (journal.session.usage !== saved.session.usage) {
+      before.push(records.spend(sessionId, now(), subtractUsage(journal.session.usage, saved.session.usage)))
+    }
     if (changed) {
       saved = {
         session: (journal.session = { ...journal.session, updatedAt: now() }),

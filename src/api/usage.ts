@@ -1,0 +1,14 @@
+import { Schema } from "effect"
+import { HttpApiEndpoint, HttpApiGroup } from "effect/http-api"
+import { SpendingReport } from "../domain/spending.ts"
+import { needs } from "./access.ts"
+import { optionalText } from "./common.ts"
+
+const days = Schema.optionalKey(Schema.Int.check(Schema.isBetween({ minimum: 1, maximum: 366 })))
+
+export class UsageApi extends HttpApiGroup.make("usage").add(
+  HttpApiEndpoint.get("report", "/v1/usage", {
+    query: { days, timeZone: optionalText, session: optionalText, label: optionalText },
+    success: SpendingReport,
+  }).annotateMerge(needs("read", "Get tokens and cost, by day and by session")),
+) {}

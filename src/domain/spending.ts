@@ -1,0 +1,24 @@
+/** What was spent, by day and by session. */
+import { Schema } from "effect"
+import { Usage } from "./usage.ts"
+
+export const SpendingReport = Schema.Struct({
+  total: Usage,
+  /** Every day of the period, oldest first, as `2027-01-31`. */
+  days: Schema.Array(Schema.Struct({ day: Schema.String, usage: Usage })),
+  /** The costliest first, and at most 100. Removed sessions count in `days` and `total` only. */
+  sessions: Schema.Array(
+    Schema.Struct({ sessionId: Schema.String, title: Schema.NullOr(Schema.String), usage: Usage }),
+  ),
+}).annotate({ identifier: "SpendingReport" })
+export type SpendingReport = typeof SpendingReport.Type
+
+export interface SpendingQuery {
+  /** How many days, today included. Default: 30. */
+  readonly days?: number | undefined
+  /** Whose days, as in `Europe/Paris`. Default: UTC. */
+  readonly timeZone?: string | undefined
+  readonly sessionId?: string | undefined
+  readonly label?: string | undefined
+  readonly folder?: string | undefined
+}

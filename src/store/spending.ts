@@ -1,0 +1,73 @@
+/** Each session's usage by the hour, so that a report reads no log and suits any time zone. */
+import { Context, DateTime, Effect, Layer, Option, Struct } from "effect"
+import { SqlClient, type SqlError } from "effect/sql"
+import { InvalidRequest, type StoreError } from "../domain/errors.ts"
+import type { SpendingQuery, SpendingReport } from "../domain/spending.ts"
+import { addUsage, noUsage } from "../domain/usage-sums.ts"
+import type { Usage } from "../domain/usage.ts"
+import { orStoreError } from "./errors.ts"
+import { sessionConditions } from "./filters.ts"
+
+/** Belongs in the transaction that adds the same to the session's `usage`. */
+export const addSpending = (
+  sql: SqlClient.SqlClient,
+  sessionId: string,
+  at: string,
+  usage: Usage,
+): Effect.Effect<unknown, SqlError.SqlError> => sql`
+  INSERT INTO spending (session_id, hour, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost_usd)
+  VALUES (${sessionId}, ${`${at.slice(0, 13)}:00:00.000Z`}, ${usage.inputTokens}, ${usage.outputTokens},
+    ${usage.cacheReadTokens}, ${usage.cacheWriteTokens}, ${usage.costUsd})
+  ON CONFLICT (session_id, hour) DO UPDATE SET
+    input_tokens = spending.input_tokens + excluded.input_tokens,
+    output_tokens = spending.output_tokens + excluded.output_tokens,
+    cache_read_tokens = spending.cache_read_tokens + excluded.cache_read_tokens,
+    cache_write_tokens = spending.cache_write_tokens + excluded.cache_write_tokens,
+    cost_usd = spending.cost_usd + excluded.cost_usd`
+
+const SUMS = `sum(input_tokens) AS "inputTokens", sum(output_tokens) AS "outputTokens", sum(cost_usd) AS "costUsd",
+  sum(cache_read_tokens) AS "cacheReadTokens", sum(cache_write_tokens) AS "cacheWriteTokens"`
+
+const make = Effect.map(SqlClient.SqlClient, (sql) => ({
+  report: Effect.fnUntraced(function* (query: SpendingQuery = {}) {
+    const { days = 30, timeZone = "UTC", sessionId, label, folder } = query
+    const today = DateTime.setZoneNamed(yield* DateTime.now, timeZone)
+    if (Option.isNone(today)) {
+      const message = `There is no time zone "${timeZone}". Give one such as Europe/Paris.`
+      return yield* new InvalidRequest({ code: "unknown_time_zone", message })
+    }
+    const start = DateTime.startOf(DateTime.subtract(today.value, { days: days - 1 }), "day")
+    const rows = sql`spending LEFT JOIN sessions ON sessions.id = session_id WHERE ${sql.and([
+      sql`hour >= ${DateTime.formatIso(start)}`,
+      ...sessionConditions(sql, { ...(label && { label }), ...(folder && { folder }) }),
+      ...(sessionId ? [sql`session_id = ${sessionId}`] : []),
+    ])}`
+    const [hours, sessions] = yield* orStoreError(
+      Effect.all([
+        sql<Usage & { readonly hour: string }>`SELECT hour, ${sql.literal(SUMS)} FROM ${rows} GROUP BY hour`,
+        sql<Usage & { readonly sessionId: string; readonly title: string | null }>`
+          SELECT sessions.id AS "sessionId", max(sessions.session ->> '$.title') AS title, ${sql.literal(SUMS)}
+          FROM ${rows} AND session_id IS NOT NULL GROUP BY sessions.id ORDER BY "costUsd" DESC LIMIT 100`,
+      ]),
+    )
+    const byDay = new Map(
+      Array.from({ length: days }, (_, day) => [DateTime.formatIsoDate(DateTime.add(start, { days: day })), noUsage]),
+    )
+    for (const spent of hours) {
+      const day = DateTime.formatIsoDate(DateTime.setZone(DateTime.makeUnsafe(spent.hour), start.zone))
+      byDay.set(day, addUsage(byDay.get(day) ?? noUsage, spent))
+    }
+    return {
+      total: hours.reduce(addUsage, noUsage),
+      days: Array.from(byDay, ([day, usage]) => ({ day, usage })),
+      sessions: sessions.map((row) => ({ ...Struct.pick(row, ["sessionId", "title"]), usage: addUsage(noUsage, row) })),
+    }
+  }),
+}))
+
+export class Spending extends Context.Service<
+  Spending,
+  { readonly report: (query?: SpendingQuery) => Effect.Effect<SpendingReport, InvalidRequest | StoreError> }
+>()("eyrie/Spending") {
+  static readonly layer: Layer.Layer<Spending, never, SqlClient.SqlClient> = Layer.effect(Spending, make)
+}

@@ -1,0 +1,117 @@
+/** Empties the outbox. Each webhook has a fiber of its own while it has something due, so none waits for another. */
+import { Clock, Effect, Latch, Layer, Result, Stream } from "effect"
+import { SqlClient } from "effect/sql"
+import { Secrets } from "../connections/secrets.ts"
+import type { Event } from "../domain/events.ts"
+import { innermost } from "../store/errors.ts"
+import { Log } from "../store/log.ts"
+import { isForWebhooks } from "../store/outbox.ts"
+import { signedHeaders } from "./signature.ts"
+
+const TIMEOUT_SECONDS = 15
+/** With the backoff, a little over three days. */
+const MOST_ATTEMPTS = 21
+/** Another process on this data folder cannot wake this one. */
+const LONGEST_SLEEP_MILLIS = 60_000
+
+/** 1 s, 4 s, 16 s and so on, up to 6 hours. */
+const backoffMillis = (failures: number): number => 1000 * Math.min(4 ** failures, 6 * 3600)
+
+const iso = (millis: number): string => new Date(millis).toISOString()
+
+interface Delivery {
+  readonly session_id: string
+  readonly seq: number
+  readonly failures: number
+  readonly url: string
+  readonly sealed_secret: string
+  readonly json: string
+}
+
+/** Fails with the reason. A redirect is a failure: the event goes only where an admin sent it. */
+const attempt = Effect.fnUntraced(
+  function* ({ session_id, seq, url, sealed_secret, json }: Delivery) {
+    const event: Event = JSON.parse(json)
+    const body = JSON.stringify({ type: event.type, timestamp: event.at, data: event })
+    const secret = yield* (yield* Secrets).open(sealed_secret)
+    const message = { id: `${session_id}_${seq}`, sentAtMillis: yield* Clock.currentTimeMillis, body }
+    const headers = { "content-type": "application/json", ...signedHeaders(secret, message) }
+    const response = yield* Effect.tryPromise((signal) =>
+      fetch(url, { method: "POST", headers, body, redirect: "manual", signal }),
+    )
+    yield* Effect.ignore(Effect.tryPromise(async () => response.body?.cancel()))
+    if (!response.ok) return yield* Effect.fail(`It answered ${response.status}.`)
+  },
+  Effect.mapError(innermost),
+  Effect.timeoutOrElse({
+    duration: `${TIMEOUT_SECONDS} seconds`,
+    orElse: () => Effect.fail(`It did not answer within ${TIMEOUT_SECONDS} s.`),
+  }),
+)
+
+/** Sends what is due, longest due first. A delivery that fails waits its own turn, and holds no other back. */
+const drain = Effect.fnUntraced(function* (webhookId: string) {
+  const sql = yield* SqlClient.SqlClient
+  while (true) {
+    const [delivery] = yield* sql<Delivery>`
+      SELECT session_id, seq, failures, url, sealed_secret, json
+      FROM outbox JOIN events USING (session_id, seq) JOIN webhooks ON webhooks.id = webhook_id
+      WHERE webhook_id = ${webhookId} AND due_at <= ${iso(yield* Clock.currentTimeMillis)} ORDER BY due_at LIMIT 1`
+    if (delivery === undefined) return
+    const { session_id: sessionId, seq, failures } = delivery
+    const error = Result.match(yield* Effect.result(attempt(delivery)), { onSuccess: () => null, onFailure: String })
+    const willRetry = error !== null && failures + 1 < MOST_ATTEMPTS
+    const row = sql`session_id = ${sessionId} AND seq = ${seq} AND webhook_id = ${webhookId}`
+    const dueAt = iso((yield* Clock.currentTimeMillis) + backoffMillis(failures))
+    yield* willRetry
+      ? sql`UPDATE outbox SET failures = failures + 1, due_at = ${dueAt} WHERE ${row}`
+      : sql`DELETE FROM outbox WHERE ${row}`
+    yield* sql`UPDATE webhooks SET error = ${error} WHERE id = ${webhookId}`
+    if (error === null) continue
+    yield* Effect.logWarning(
+      `A webhook failed, and ${willRetry ? "will be tried again" : "is given up"}. ${error}`,
+    ).pipe(Effect.annotateLogs({ webhookId, sessionId, seq }))
+  }
+})
+
+const pauseAfter = (error: unknown) =>
+  Effect.andThen(Effect.logError(`Webhooks wait for the store: ${innermost(error)}`), Effect.sleep("5 seconds"))
+
+export const WebhookDelivery: Layer.Layer<never, never, SqlClient.SqlClient | Secrets | Log> = Layer.effectDiscard(
+  Effect.gen(function* () {
+    const sql = yield* SqlClient.SqlClient
+    const wake = yield* Latch.make()
+    const busy = new Set<string>()
+
+    const work = (id: string) =>
+      drain(id).pipe(
+        Effect.catch(pauseAfter),
+        Effect.ensuring(Effect.sync(() => busy.delete(id) && wake.openUnsafe())),
+        Effect.forkChild,
+      )
+
+    const round = Effect.gen(function* () {
+      yield* wake.close
+      const heads = yield* sql<{ readonly id: string; readonly due: string | null }>`
+        SELECT id, (SELECT min(due_at) FROM outbox WHERE webhook_id = webhooks.id) AS due FROM webhooks`
+      const now = yield* Clock.currentTimeMillis
+      let sleep = LONGEST_SLEEP_MILLIS
+      for (const { id, due } of heads) {
+        if (due === null || busy.has(id)) continue
+        if (due > iso(now)) sleep = Math.min(sleep, Date.parse(due) - now)
+        else
+          yield* Effect.andThen(
+            Effect.sync(() => busy.add(id)),
+            work(id),
+          )
+      }
+      yield* Effect.timeoutOption(wake.await, sleep)
+    })
+
+    yield* Stream.fromSubscription(yield* (yield* Log).news).pipe(
+      Stream.runForEach((events) => (events.some(isForWebhooks) ? wake.open : Effect.void)),
+      Effect.forkScoped,
+    )
+    yield* round.pipe(Effect.catch(pauseAfter), Effect.forever, Effect.withTracerEnabled(false), Effect.forkScoped)
+  }),
+)
