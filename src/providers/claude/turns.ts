@@ -10,7 +10,7 @@ import { type Clues, failure, failureOf, outcomeOf } from "./failures.ts"
 import type { Line, LineOf } from "./wire.ts"
 
 interface Turn {
-  /** The messages that it answers; none if background work started it. */
+  /** The messages that it has yet to answer; none if background work started it. */
   readonly uuids: ReadonlyArray<string>
   readonly clues: Clues
   readonly interrupted: boolean
@@ -53,20 +53,28 @@ const end = ({ steers }: Turns, outcome: Outcome): Step<Turns> => {
   return [next, [ended, { type: "turn.began", inputIds: steers.map((steer) => steer.inputId) }]]
 }
 
+const without = (uuids: ReadonlyArray<string>, gone: ReadonlyArray<string>) =>
+  uuids.filter((uuid) => !gone.includes(uuid))
+
 const result = (turns: Turns, line: LineOf<"result">): Step<Turns> => {
   const turn = turns.current
   if (line.startup_failure_reason) return [turns, [{ type: "fatal", error: failureOf(line, {}) }]]
   if (turn === undefined) return [turns, []]
-  // Background work began a turn just before Eyrie's message arrived. The run goes on until that is answered too.
-  const answersOurs = turn.uuids.length === 0 || turn.uuids.some((uuid) => line.user_message_uuids?.includes(uuid))
-  if (line.origin?.kind === "task-notification" && !answersOurs) return [turns, []]
+  // The CLI may take several turns over one run: background work came first, or it read adopted steers one by one.
+  const uuids = without(turn.uuids, line.user_message_uuids ?? [])
+  const isPartial = uuids.length < turn.uuids.length || line.origin?.kind === "task-notification"
+  if (isPartial && uuids.length > 0) return [amend(turns, { uuids }), []]
   return end(turns, turn.gaveUp ? { status: "failed", error: turn.gaveUp } : outcomeOf(line, turn.clues))
 }
 
 /** A prompt that the interrupt caught before it started gets no result. */
 export const cancelled = (turns: Turns, uuids: ReadonlyArray<string>): Step<Turns> => {
   const left = { ...turns, steers: turns.steers.filter((steer) => !uuids.includes(steer.id)) }
-  return turns.current?.uuids.some((uuid) => uuids.includes(uuid)) ? end(left, { status: "cancelled" }) : [left, []]
+  const awaited = turns.current?.uuids ?? []
+  const still = without(awaited, uuids)
+  return awaited.length > 0 && still.length === 0
+    ? end(left, { status: "cancelled" })
+    : [amend(left, { uuids: still }), []]
 }
 
 /** Whether the line shows the main agent at work. */

@@ -156,6 +156,13 @@ it("adopts a steer that missed its turn, unless an interrupt took it back", () =
   ])
 })
 
+it("keeps a run of adopted steers open until each is answered", () => {
+  const another = { send: { type: "steer", steer: { id: "u3", inputId: "inp3", content: [] } } }
+  const answers = ["u1", "u2", "u3"].map((uuid) => result({ user_message_uuids: [uuid] }))
+  assert.deepStrictEqual(story(steer, another, ...answers.slice(0, 2)), ["completed", "began inp2,inp3"])
+  assert.deepStrictEqual(story(steer, another, ...answers), ["completed", "began inp2,inp3", "completed"])
+})
+
 it("ends a turn that the interrupt caught before it started, for which no result comes", () => {
   assert.deepStrictEqual(story(interrupt, cancelled("u1")), ["cancelled"])
 })
