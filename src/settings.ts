@@ -1,9 +1,10 @@
 /** Works out the settings: an option wins over its variable, and a variable over the default. */
 import { homedir, totalmem } from "node:os"
 import { join, resolve } from "node:path"
-import { Config, ConfigProvider, Duration, Effect, FileSystem, Layer, Schema } from "effect"
+import { Config, ConfigProvider, Duration, Effect, type FileSystem, Layer, Schema } from "effect"
 import { InvalidRequest } from "./domain/errors.ts"
-import { ConfigFile, defaultLimits, type Environment, type Limits, Settings } from "./domain/settings.ts"
+import { type ConfigFile, defaultLimits, type Environment, type Limits, Settings } from "./domain/settings.ts"
+import { readConfigFile } from "./store/config-file.ts"
 
 export interface SettingsOptions {
   readonly dataDir?: string | undefined
@@ -53,19 +54,8 @@ const variables = Config.all({
   }),
 })
 
-const invalid = (where: string) => (error: { readonly message: string }) =>
-  new InvalidRequest({ code: "invalid_settings", message: `${where} is not valid: ${error.message}` })
-
-/** A missing or blank file is an empty config. A misspelt key is an error, for it could be a deny rule. */
-export const readConfigFile = (dataDir: string): Effect.Effect<ConfigFile, InvalidRequest, FileSystem.FileSystem> => {
-  const file = join(dataDir, "config.json")
-  return FileSystem.FileSystem.use((fs) => fs.readFile(file)).pipe(
-    Effect.map((bytes) => new TextDecoder().decode(bytes).trim() || "{}"),
-    Effect.catchReason("PlatformError", "NotFound", () => Effect.succeed("{}")),
-    Effect.flatMap(Schema.decodeEffect(Schema.fromJsonString(ConfigFile), { onExcessProperty: "error" })),
-    Effect.mapError(invalid(file)),
-  )
-}
+const invalid = ({ message }: { readonly message: string }) =>
+  new InvalidRequest({ code: "invalid_settings", message: `An EYRIE_ variable is not valid: ${message}` })
 
 export const settingsLayer = (
   options: SettingsOptions = {},
@@ -75,9 +65,7 @@ export const settingsLayer = (
     Effect.gen(function* () {
       const env = options.env ?? { ...process.env }
       const dataDir = resolve(options.dataDir ?? defaultDataDir(env))
-      const given = yield* variables
-        .parse(ConfigProvider.fromUnknown(env))
-        .pipe(Effect.mapError(invalid("An EYRIE_ variable")))
+      const given = yield* variables.parse(ConfigProvider.fromUnknown(env)).pipe(Effect.mapError(invalid))
       return {
         dataDir,
         env,

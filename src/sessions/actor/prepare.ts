@@ -9,12 +9,14 @@ import type { AgentProvider, Prompt, RunnerConfig } from "../../runner/contract.
 import type { Feed } from "../../store/feed.ts"
 import { Records } from "../../store/records.ts"
 import { Toolbox } from "../../tools/toolbox.ts"
+import type { Peers } from "../peers.ts"
 import { seedFromLog, type SeedServices } from "../seed.ts"
 import type { Job } from "../work.ts"
 import { continuation, type OneUseGrant } from "./continuation.ts"
 import type { Core } from "./core.ts"
+import { confine } from "./lineage.ts"
 
-export type PrepareServices = Prompts | Records | Feed | Toolbox | SeedServices
+export type PrepareServices = Prompts | Records | Toolbox | Peers | SeedServices | Feed
 
 export interface Prepared {
   readonly provider: AgentProvider
@@ -45,9 +47,9 @@ export const compose: (
   return yield* (yield* Prompts).compose(journal.session, input, { capabilities, before, sourceState })
 })
 
-const charge =
+export const charge =
   ({ journal, post }: Core) =>
-  (usage: Usage) =>
+  (usage: Usage): Effect.Effect<void> =>
     post(
       Effect.sync(() => void (journal.session = { ...journal.session, usage: addUsage(journal.session.usage, usage) })),
     )
@@ -73,6 +75,7 @@ export const prepare: (core: Core, job: Job) => Effect.Effect<Prepared, RequestE
       [seed, sequel?.note].filter((text) => text !== undefined),
     )
     yield* agent.awaitSlot
+    yield* confine(journal.session)
     return {
       provider: yield* agent.provider,
       config: yield* agent.config,
