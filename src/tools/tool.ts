@@ -9,8 +9,8 @@ export interface ToolDefinition<Input, R> {
   /** Up to 52 letters, digits, `_` and `-`. The agent and the rules know it as `mcp__eyrie__NAME`. */
   readonly name: string
   readonly description: string
-  /** A struct. */
-  readonly input: Schema.Codec<Input, unknown>
+  /** A struct, for that is all that models take. */
+  readonly input: Schema.Codec<Input, unknown> & { readonly fields: Schema.Struct.Fields }
   /** What a call would do, for the policy. Default: it changes something, so it needs approval. */
   readonly action?: (input: Input) => ToolAction
   /** Gives a text, a `ToolResult`, or any other value, which the model gets as JSON. A failure's message goes to the model. */
@@ -70,7 +70,10 @@ export const defineTool = <Input, R = never>(definition: ToolDefinition<Input, R
 
 /** A tool as the model is told of it. */
 export const offerOf = ({ name, description, input }: Tool<unknown>): HostTool => {
-  const { schema, definitions } = Schema.toJsonSchemaDocument(input, { referencePolicy: () => undefined })
+  const { schema, definitions } = Schema.toJsonSchemaDocument(input, {
+    referencePolicy: () => undefined,
+    onExcessProperty: "error",
+  })
   // Models take only a plain object at the top, and a struct without fields would be more than that.
   const top = schema.type === "object" ? schema : { type: "object" }
   const inputSchema = { ...top, ...(Object.keys(definitions).length > 0 && { $defs: definitions }) }

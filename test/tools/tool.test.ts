@@ -2,10 +2,10 @@ import { expect, it } from "@effect/vitest"
 import { Effect, Layer, Schema } from "effect"
 import { textResult } from "../../src/domain/tool.ts"
 import { defaultTools, optionalGroups } from "../../src/tools/registry.ts"
-import { defineTool, offerOf, toolsLayer } from "../../src/tools/tool.ts"
+import { defineTool, offerOf, type ToolDefinition, toolsLayer } from "../../src/tools/tool.ts"
 import { testEyrie } from "../support/eyrie.ts"
 
-const echo = <Input>(input: Schema.Codec<Input, unknown>, name = "echo") =>
+const echo = <Input>(input: ToolDefinition<Input, never>["input"], name = "echo") =>
   defineTool({ name, description: "", input, run: Effect.succeed })
 
 it("offers each input as a plain object that refers to nothing outside itself", () => {

@@ -76,7 +76,10 @@ const signIn = defineTool({
 const askCredential = defineTool({
   name: "ask_credential",
   description: "Have the user enter a source's secrets (or only these `fields`). Never ask for a secret in the chat.",
-  input: Schema.Struct({ ...OfSource.fields, fields: Schema.optionalKey(Schema.NonEmptyArray(Schema.String)) }),
+  input: Schema.Struct({
+    ...OfSource.fields,
+    fields: Schema.optionalKey(Schema.Array(Schema.String).check(Schema.isMinLength(1))),
+  }),
   action: harmless,
   run: Effect.fnUntraced(function* ({ source: name, fields }) {
     const sources = yield* Sources

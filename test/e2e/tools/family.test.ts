@@ -121,6 +121,15 @@ layer(testEyrie({ maxProcesses: 1 }), { excludeTestServices: true })("A family o
     }),
   )
 
+  it.effect("never spawns on an input that the policy took for a bad one", () =>
+    Effect.gen(function* () {
+      const { id } = yield* newSession({ mode: "safe", tools })
+      const nearly = [{ wait: "false" }, { budget: '{"maxTokens":9}' }, { title: 1 }, { title: null }, { more: 1 }]
+      const results = yield* calls(id, { tools: nearly.map((more) => spawn([], more)) })
+      expect(results).toEqual(nearly.map(() => expect.stringMatching(/^(error: The input is not valid|denied)/)))
+    }),
+  )
+
   it.effect("limits depth, count and the messages that follow one another", () =>
     Effect.gen(function* () {
       const sessions = yield* Sessions
