@@ -38,7 +38,12 @@ const definition = Effect.gen(function* () {
     `--executable-path=${yield* findExecutable(CHROMIUM)}`,
     // Chromium refuses to start its sandbox as root.
     process.getuid?.() === 0 ? "--no-sandbox" : "--sandbox",
-    ...["--headless", "--isolated", "--no-webmcp", "--snapshot-mode=none", "--codegen=none", "--file-paths=absolute"],
+    "--headless",
+    "--isolated",
+    "--no-webmcp",
+    "--snapshot-mode=none",
+    "--codegen=none",
+    "--file-paths=absolute",
   ]
   const source: SourceDefinition = { name: "browser", kind: "mcp-stdio", command: process.execPath, args, cwd }
   return { ...source, perSession: true }

@@ -35,7 +35,7 @@ const eyrie = testEyrie().pipe(
 const offered = Sandbox.useSync(({ model }) =>
   Array.from(
     JSON.stringify(model.requests.at(-1)?.body.tools).matchAll(/"name":"mcp__eyrie__(\w+)"/g),
-    ([, name]) => name,
+    ([, name = ""]) => name,
   ),
 )
 const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
