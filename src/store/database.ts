@@ -1,7 +1,8 @@
 /** The SQLite database of a data folder, migrated to today's format. */
+import { join } from "node:path"
 import { SqliteClient, SqliteMigrator } from "@effect/sql-sqlite-node"
-import { Effect, FileSystem, Layer, Path } from "effect"
-import { SqlClient } from "effect/sql"
+import { Effect, FileSystem, Layer } from "effect"
+import { SqlClient, type SqlError } from "effect/sql"
 import { migrations } from "../../migrations/index.ts"
 import { StoreError } from "../domain/errors.ts"
 import { Settings } from "../domain/settings.ts"
@@ -11,41 +12,43 @@ export const DATABASE_FILE = "eyrie.db"
 
 const newestKnown = Math.max(...Object.keys(migrations).map((name) => Number.parseInt(name)))
 
-const storedVersion = Effect.gen(function* () {
+/** The database's format, unless it is one that this Eyrie does not know. */
+const knownVersion = Effect.gen(function* () {
   const sql = yield* SqlClient.SqlClient
   const tables = yield* sql`SELECT 1 FROM sqlite_master WHERE name = 'effect_sql_migrations'`
   if (tables.length === 0) return 0
   const [row] = yield* sql<{ id: number | null }>`SELECT max(migration_id) AS id FROM effect_sql_migrations`
-  return row?.id ?? 0
+  const version = row?.id ?? 0
+  if (version <= newestKnown) return version
+  return yield* new StoreError({
+    code: "database_too_new",
+    message: `The database has format ${version}, and this Eyrie reads up to ${newestKnown}. Upgrade Eyrie.`,
+  })
 })
+
+export const readOnlyDatabase = (dataDir: string): Layer.Layer<SqlClient.SqlClient, SqlError.SqlError> =>
+  SqliteClient.layer({ filename: join(dataDir, DATABASE_FILE), readonly: true })
 
 const prepare = Effect.gen(function* () {
   const sql = yield* SqlClient.SqlClient
-  const version = yield* storedVersion
-  if (version > newestKnown) {
-    return yield* new StoreError({
-      code: "database_too_new",
-      message: `The database has format ${version}, and this Eyrie reads up to ${newestKnown}. Upgrade Eyrie.`,
-    })
-  }
-  if (version < newestKnown) yield* SqliteMigrator.run({ loader: SqliteMigrator.fromRecord(migrations) })
+  if ((yield* knownVersion) < newestKnown) yield* SqliteMigrator.run({ loader: SqliteMigrator.fromRecord(migrations) })
   // A commit then survives the daemon's death without waiting for the disk. `durably` waits where a reply depends on it.
   yield* sql`PRAGMA synchronous = NORMAL`
 })
 
 const open = Effect.gen(function* () {
   const { dataDir } = yield* Settings
-  const fs = yield* FileSystem.FileSystem
-  const path = yield* Path.Path
-  yield* fs.makeDirectory(dataDir, { recursive: true, mode: 0o700 })
-  return SqliteClient.layer({ filename: path.join(dataDir, DATABASE_FILE) })
+  yield* FileSystem.FileSystem.use((fs) => fs.makeDirectory(dataDir, { recursive: true, mode: 0o700 }))
+  // Opening it for writing may itself change the file, so a newer one is refused first. There may be none yet.
+  yield* knownVersion.pipe(
+    Effect.provide(readOnlyDatabase(dataDir)),
+    Effect.catchTag("SqlError", () => Effect.void),
+  )
+  return SqliteClient.layer({ filename: join(dataDir, DATABASE_FILE) })
 })
 
-export const SqliteDatabase: Layer.Layer<
-  SqlClient.SqlClient,
-  StoreError,
-  Settings | FileSystem.FileSystem | Path.Path
-> = Layer.effectDiscard(orStoreError(prepare)).pipe(
-  Layer.provideMerge(Layer.unwrap(open)),
-  Layer.catch((error) => Layer.effectContext(Effect.fail(storeError(error)))),
-)
+export const SqliteDatabase: Layer.Layer<SqlClient.SqlClient, StoreError, Settings | FileSystem.FileSystem> =
+  Layer.effectDiscard(orStoreError(prepare)).pipe(
+    Layer.provideMerge(Layer.unwrap(open)),
+    Layer.catch((error) => Layer.effectContext(Effect.fail(storeError(error)))),
+  )

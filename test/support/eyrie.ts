@@ -3,14 +3,13 @@ import { Effect, Layer, Option, Stream } from "effect"
 import type { Event, EventOf, EventType } from "../../src/domain/events.ts"
 import type { InputRequest } from "../../src/domain/input.ts"
 import type { CreateSession } from "../../src/domain/session.ts"
-import { Eyrie } from "../../src/eyrie.ts"
+import { Eyrie, type EyrieOptions } from "../../src/eyrie.ts"
 import { Sessions } from "../../src/sessions/sessions.ts"
-import type { SettingsOptions } from "../../src/settings.ts"
 import { fakeScript, type FakeStep } from "../../src/testing/index.ts"
 import { Sandbox, type SandboxOptions } from "./sandbox.ts"
 
 /** Eyrie on the sandbox's data folder. Provide it twice, one after the other, for a restart. */
-export const eyrieInSandbox = (options: SettingsOptions = {}) =>
+export const eyrieInSandbox = (options: EyrieOptions = {}) =>
   Layer.unwrap(
     Sandbox.useSync(({ dataDir, env }) =>
       Layer.fresh(Eyrie.layer({ dataDir, ...options, env: { ...env, ...options.env } })),
@@ -18,7 +17,7 @@ export const eyrieInSandbox = (options: SettingsOptions = {}) =>
   )
 
 /** Eyrie and a new `Sandbox`. Share it between tests with `layer(testEyrie(), { excludeTestServices: true })`. */
-export const testEyrie = ({ claude = "real", model = {}, ...settings }: SandboxOptions & SettingsOptions = {}) =>
+export const testEyrie = ({ claude = "real", model = {}, ...settings }: SandboxOptions & EyrieOptions = {}) =>
   eyrieInSandbox(settings).pipe(Layer.provideMerge(Sandbox.layer({ claude, model })))
 
 /** A session in the sandbox's folder. It has a title, so that no model call is made for one. */

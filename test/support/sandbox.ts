@@ -9,7 +9,9 @@ import {
   scriptedEnvironment,
   scriptedModel,
   type ScriptedModelOptions,
+  type Step,
 } from "../../src/testing/index.ts"
+import { echo } from "../../src/testing/marker.ts"
 
 export const projectRoot = join(import.meta.dirname, "..", "..")
 export const pinnedClaude = join(projectRoot, "node_modules", ".bin", "claude")
@@ -55,3 +57,8 @@ export class Sandbox extends Context.Service<Sandbox>()("test/Sandbox", {
 
 /** The conversation that the model was last sent, as JSON. */
 export const lastModelRequest = Sandbox.useSync(({ model }) => JSON.stringify(model.requests.at(-1)?.body.messages))
+
+/** A model that takes these steps when Eyrie tells it to go on with a turn. */
+export const continuingWith = (steps: ReadonlyArray<Step>): ScriptedModelOptions => ({
+  unscripted: ({ prompt }) => (prompt === "Continue." ? steps : [{ text: echo(prompt) }]),
+})

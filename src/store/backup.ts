@@ -1,0 +1,66 @@
+/** A consistent copy of a data folder, taken while Eyrie runs. The copy is a data folder itself. */
+import { dirname, join, resolve, sep } from "node:path"
+import { Effect, FileSystem, type PlatformError } from "effect"
+import { SqlClient } from "effect/sql"
+import { InvalidRequest, type StoreError } from "../domain/errors.ts"
+import { DATABASE_FILE, readOnlyDatabase } from "./database.ts"
+import { orStoreError } from "./errors.ts"
+
+/** The live database, the locks of running processes, and checkouts, which belong to their repositories. */
+const isLeftOut = (name: string): boolean =>
+  name.startsWith(DATABASE_FILE) || name.startsWith("daemon.") || name === "owners" || name === "worktrees"
+
+/** Entry by entry, because a file that goes meanwhile must not end the copy of its neighbours. */
+const copyTree = (
+  fs: FileSystem.FileSystem,
+  from: string,
+  to: string,
+): Effect.Effect<void, PlatformError.PlatformError> =>
+  Effect.gen(function* () {
+    const { type } = yield* fs.stat(from)
+    if (type === "File") yield* fs.copyFile(from, to)
+    if (type !== "Directory") return
+    yield* fs.makeDirectory(to)
+    for (const name of yield* fs.readDirectory(from)) yield* copyTree(fs, join(from, name), join(to, name))
+  }).pipe(Effect.catchReason("PlatformError", "NotFound", () => Effect.void))
+
+const copyFolder = Effect.fnUntraced(
+  function* (fs: FileSystem.FileSystem, dataDir: string, target: string) {
+    // It gets its name only when it is whole. Like the data folder, it is for its owner alone.
+    const draft = `${target}.${crypto.randomUUID()}.partial`
+    yield* fs.makeDirectory(dirname(target), { recursive: true })
+    yield* fs.makeDirectory(draft, { mode: 0o700 })
+    yield* Effect.addFinalizer(() => Effect.ignore(fs.remove(draft, { recursive: true })))
+
+    // One read transaction on a connection of its own, so no writer waits for it.
+    const snapshot = SqlClient.SqlClient.use((sql) => sql`VACUUM INTO ${join(draft, DATABASE_FILE)}`)
+    yield* Effect.provide(snapshot, readOnlyDatabase(dataDir))
+    // A blob or a key is on disk before a row needs it, so the files that are there afterwards serve every row.
+    for (const name of yield* fs.readDirectory(dataDir)) {
+      if (!isLeftOut(name)) yield* copyTree(fs, join(dataDir, name), join(draft, name))
+    }
+    yield* fs.rename(draft, target)
+  },
+  Effect.scoped,
+  orStoreError,
+)
+
+const refuse = (code: string, message: string) => new InvalidRequest({ code, message })
+
+/** Makes the folder `destination`, and gives its full path. The database's part holds up the calling process. */
+export const backUp: (
+  dataDir: string,
+  destination: string,
+) => Effect.Effect<string, InvalidRequest | StoreError, FileSystem.FileSystem> = Effect.fnUntraced(
+  function* (dataDir, destination) {
+    const fs = yield* FileSystem.FileSystem
+    const target = resolve(destination)
+    if (!(yield* orStoreError(fs.exists(join(dataDir, DATABASE_FILE)))))
+      return yield* refuse("nothing_to_back_up", `${dataDir} holds no Eyrie database.`)
+    if (`${target}${sep}`.startsWith(`${resolve(dataDir)}${sep}`))
+      return yield* refuse("invalid_destination", `${target} is inside the data folder. Choose another place.`)
+    if (yield* orStoreError(fs.exists(target)))
+      return yield* refuse("destination_exists", `${target} exists already. Name a new folder.`)
+    return yield* Effect.as(copyFolder(fs, dataDir, target), target)
+  },
+)
