@@ -6,9 +6,9 @@ import { InvalidRequest, type StoreError } from "../domain/errors.ts"
 import { DATABASE_FILE, readOnlyDatabase } from "./database.ts"
 import { orStoreError } from "./errors.ts"
 
-/** The live database, the locks of running processes, and checkouts, which belong to their repositories. */
+/** The live database, and the locks of running processes. */
 const isLeftOut = (name: string): boolean =>
-  name.startsWith(DATABASE_FILE) || name.startsWith("daemon.") || name === "owners" || name === "worktrees"
+  name.startsWith(DATABASE_FILE) || name.startsWith("daemon.") || name === "owners"
 
 /** Entry by entry, because a file that goes meanwhile must not end the copy of its neighbours. */
 const copyTree = (
