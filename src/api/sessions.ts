@@ -2,8 +2,9 @@ import { Schema } from "effect"
 import { HttpApiEndpoint, HttpApiGroup, HttpApiSchema } from "effect/http-api"
 import { AgentOffer } from "../domain/provider.ts"
 import { CreateSession, ForkRequest, Session, SessionPatch } from "../domain/session.ts"
+import { Task } from "../domain/task.ts"
 import { needs } from "./access.ts"
-import { Created, Done, id, limit, optionalBody, optionalText, Paged } from "./common.ts"
+import { Created, Done, id, Items, limit, optionalBody, optionalText, Paged } from "./common.ts"
 
 export class SessionsApi extends HttpApiGroup.make("sessions").add(
   HttpApiEndpoint.post("create", "/v1/sessions", {
@@ -55,6 +56,11 @@ export class SessionsApi extends HttpApiGroup.make("sessions").add(
     params: { ...id, taskId: Schema.String },
     success: Done,
   }).annotateMerge(needs("drive", "Stop a background task")),
+
+  HttpApiEndpoint.get("tasks", "/v1/sessions/:id/tasks", {
+    params: id,
+    success: Items(Task),
+  }).annotateMerge(needs("read", "List the tasks that the agent has written down")),
 
   HttpApiEndpoint.get("offer", "/v1/sessions/:id/offer", {
     params: id,

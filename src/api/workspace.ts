@@ -3,7 +3,7 @@ import { HttpApiEndpoint, HttpApiGroup, HttpApiSchema } from "effect/http-api"
 import { FileChange } from "../domain/events.ts"
 import { Skill } from "../domain/skill.ts"
 import { needs } from "./access.ts"
-import { id, Items, optionalText } from "./common.ts"
+import { id, Items, limit, optionalText } from "./common.ts"
 
 export class WorkspaceApi extends HttpApiGroup.make("workspace").add(
   HttpApiEndpoint.get("diff", "/v1/sessions/:id/diff", {
@@ -16,6 +16,12 @@ export class WorkspaceApi extends HttpApiGroup.make("workspace").add(
     params: { ...id, runId: Schema.String },
     success: Schema.Struct({ files: Schema.Array(FileChange) }),
   }).annotateMerge(needs("drive", "Undo a run's changes, unless the files have changed since")),
+
+  HttpApiEndpoint.get("files", "/v1/sessions/:id/files", {
+    params: id,
+    query: { q: optionalText, limit },
+    success: Items(Schema.String),
+  }).annotateMerge(needs("read", "Find files that a prompt can mention")),
 
   HttpApiEndpoint.get("skills", "/v1/sessions/:id/skills", {
     params: id,

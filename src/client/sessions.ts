@@ -6,6 +6,7 @@ import { advance, concerns, startProgress } from "../domain/progress.ts"
 import type { AgentOffer } from "../domain/provider.ts"
 import type { CreateSession, ForkRequest, Session, SessionPatch, SessionQuery } from "../domain/session.ts"
 import type { Skill } from "../domain/skill.ts"
+import type { Task } from "../domain/task.ts"
 import type {
   ExportFormat,
   ImportSession,
@@ -39,6 +40,8 @@ export interface SessionsClient {
   /** Resolves once the run has ended. */
   interrupt(id: string): Promise<void>
   stopTask(id: string, taskId: string): Promise<void>
+  /** Those that the agent has written down, not its background tasks. */
+  tasks(id: string): Promise<ReadonlyArray<Task>>
   /** The agent's slash commands and models. */
   offer(id: string): Promise<AgentOffer>
   blob(id: string, blobId: string): Promise<Blob>
@@ -72,6 +75,8 @@ export interface SessionsClient {
   diff(id: string, runId?: string): Promise<Blob>
   /** Gives the changes that it undid. */
   revert(id: string, runId: string): Promise<{ readonly files: ReadonlyArray<FileChange> }>
+  /** Paths in a git workspace that hold `q`, best first. */
+  files(id: string, q: string): Promise<ReadonlyArray<string>>
   skills(id: string): Promise<ReadonlyArray<Skill>>
 }
 
@@ -87,6 +92,7 @@ export const sessionsClient = (transport: Transport): SessionsClient => {
     fork: (id, body = {}) => json("POST", route`/v1/sessions/${id}/fork`, { body }),
     interrupt: (id) => json("POST", route`/v1/sessions/${id}/interrupt`),
     stopTask: (id, taskId) => json("POST", route`/v1/sessions/${id}/background-tasks/${taskId}/stop`),
+    tasks: (id) => items(route`/v1/sessions/${id}/tasks`),
     offer: (id) => json("GET", route`/v1/sessions/${id}/offer`),
     blob: (id, blobId) => bytes(route`/v1/sessions/${id}/blobs/${blobId}`),
 
@@ -124,6 +130,7 @@ export const sessionsClient = (transport: Transport): SessionsClient => {
 
     diff: (id, run) => bytes(route`/v1/sessions/${id}/diff`, { run }),
     revert: (id, runId) => json("POST", route`/v1/sessions/${id}/runs/${runId}/revert`),
+    files: (id, q) => items(route`/v1/sessions/${id}/files`, { q }),
     skills: (id) => items(route`/v1/sessions/${id}/skills`),
   }
   return sessions

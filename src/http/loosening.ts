@@ -1,6 +1,7 @@
 /** Which settings give an agent more than it has. Only an admin may ask for those. */
 import { Equal } from "effect"
 import { type CreateSession, Mode, type SessionPatch, type SessionSettings } from "../domain/session.ts"
+import { isOptIn } from "../tools/selection.ts"
 
 type Change = SessionPatch & Pick<CreateSession, "worktree">
 type Names = ReadonlyArray<string> | undefined
@@ -30,7 +31,10 @@ export const loosened = (current: SessionSettings, change: Change): ReadonlyArra
     passEnv: adds(current.passEnv, next.passEnv),
     additionalDirectories: adds(current.additionalDirectories, next.additionalDirectories),
     providerOptions: !Equal.equals(next.providerOptions, current.providerOptions),
-    tools: current.tools !== undefined && (next.tools === null || adds(current.tools, next.tools)),
+    tools:
+      current.tools === undefined
+        ? (next.tools ?? []).some(isOptIn)
+        : next.tools === null || adds(current.tools, next.tools),
     budget:
       raises(current.budget?.maxCostUsd, next.budget?.maxCostUsd) ||
       raises(current.budget?.maxTokens, next.budget?.maxTokens),

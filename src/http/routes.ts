@@ -15,6 +15,7 @@ import type { Blobs } from "../store/blobs.ts"
 import type { Feed } from "../store/feed.ts"
 import type { Spending } from "../store/spending.ts"
 import type { Telemetry } from "../telemetry/telemetry.ts"
+import type { Tasks } from "../tools/tasks.ts"
 import type { Webhooks } from "../webhooks/webhooks.ts"
 import type { Changes } from "../workspace/changes.ts"
 import { AccessLive } from "./access.ts"
@@ -48,6 +49,7 @@ export type Served =
   | Skills
   | Sources
   | Spending
+  | Tasks
   | Telemetry
   | Transcripts
   | Webhooks

@@ -1,13 +1,14 @@
 /** Serves Eyrie over HTTP for as long as its scope is open. */
 import { hash } from "node:crypto"
 import { NodeHttpServer } from "@effect/platform-node"
-import { Context, Effect, Layer, type Redacted } from "effect"
+import { Context, Effect, Layer, type Redacted, Ref } from "effect"
 import { HttpRouter, HttpServer, type HttpServerError } from "effect/http"
 import type { SqlClient } from "effect/sql"
 import { InvalidRequest, type StoreError } from "../domain/errors.ts"
 import { Settings } from "../domain/settings.ts"
 import type { SignInLink } from "../domain/token.ts"
 import { Tokens } from "../store/tokens.ts"
+import { DaemonAddress } from "../tools/daemon-address.ts"
 import { guard } from "./guard.ts"
 import { refuseUnreadable } from "./refusal.ts"
 import { Routes, type Served } from "./routes.ts"
@@ -57,6 +58,7 @@ const make = Effect.fnUntraced(function* ({ host = "127.0.0.1", port = 7477, ...
   if (isEveryInterface(host)) url.hostname = "127.0.0.1"
   // Browsers share cookies among the ports of a host, so each data folder has a name of its own.
   const site = { url: url.origin, host, publicUrl, cookieName: `eyrie_${hash("sha256", dataDir).slice(0, 8)}` }
+  yield* Ref.set(yield* DaemonAddress, publicUrl?.origin ?? site.url)
   yield* HttpRouter.toHttpEffect(Routes).pipe(
     Effect.flatMap((router) => server.serve(guard(router))),
     Effect.provideService(Site, site),
@@ -84,7 +86,7 @@ export class Server extends Context.Service<
   /** Needs `Eyrie.layer`. It is built once the server answers requests. */
   static readonly layer = (
     options: ServerOptions = {},
-  ): Layer.Layer<Server, InvalidRequest | StoreError, Served | Settings | SqlClient.SqlClient> =>
+  ): Layer.Layer<Server, InvalidRequest | StoreError, Served | DaemonAddress | Settings | SqlClient.SqlClient> =>
     Layer.effect(Server, make(options)).pipe(
       Layer.provide(Tokens.layer),
       Layer.provide(NodeHttpServer.layerHttpServices),

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process"
 import { mkdirSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, layer } from "@effect/vitest"
@@ -88,6 +89,22 @@ layer(testServer({ limits: { queuedInputs: 1, promptBytes: 1000 } }), { excludeT
           expect((await policy.check(call)).decision).toBe("ask")
           expect((await policy.check({ ...call, mode: "safe" })).decision).toBe("block")
           await expect(policy.check({ ...call, cwd: join(cwd, "gone") })).rejects.toMatchObject({ status: 400 })
+        })
+      }),
+    )
+
+    it.effect("finds files by their name first, and not those that git ignores", () =>
+      Effect.gen(function* () {
+        const { root, env } = yield* Sandbox
+        const cwd = join(root, "repository")
+        mkdirSync(join(cwd, "café"), { recursive: true })
+        for (const name of ["café/a", "the Café notes.md", "café.log", "tea", ".gitignore"])
+          writeFileSync(join(cwd, name), "*.log")
+        const { id } = yield* newSession({ cwd })
+        yield* withClient(async ({ sessions }) => {
+          expect(await sessions.files(id, "")).toEqual([])
+          execFileSync("git", ["init", "--quiet"], { cwd, env })
+          expect(await sessions.files(id, "CAFÉ")).toEqual(["the Café notes.md", "café/a"])
         })
       }),
     )

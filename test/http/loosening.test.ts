@@ -36,3 +36,8 @@ it.each<[Parameters<typeof loosened>[1], Array<string>]>([
 it("finds nothing loose in the defaults, spelt out", () => {
   expect(loosened(defaultSettings, defaultSettings)).toEqual([])
 })
+
+it("lets the default tools be narrowed, and not joined by those that are off unless named", () => {
+  expect(loosened(defaultSettings, { tools: ["Read"] })).toEqual([])
+  expect(loosened(defaultSettings, { tools: ["default", "browser"] })).toEqual(["tools"])
+})

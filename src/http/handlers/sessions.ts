@@ -6,9 +6,10 @@ import { Api } from "../../api/api.ts"
 import { type CreateSession, defaultSettings, type SessionPatch, type SessionSettings } from "../../domain/session.ts"
 import { Sessions } from "../../sessions/sessions.ts"
 import { Blobs } from "../../store/blobs.ts"
+import { Tasks } from "../../tools/tasks.ts"
 import { Caller, outOfReach, reaches, reachesFolder, requireFolder, requireScope } from "../caller.ts"
 import { loosened } from "../loosening.ts"
-import { asDone, type Handlers } from "./common.ts"
+import { asDone, asItems, type Handlers } from "./common.ts"
 
 const requireAdminToLoosen = (current: SessionSettings, change: CreateSession | SessionPatch) => {
   const fields = loosened(current, change)
@@ -35,54 +36,57 @@ const blobResponse = (blobId: string, bytes: Uint8Array) => {
   })
 }
 
-export const SessionsHandlers: Handlers<"sessions", Sessions | Blobs | FileSystem.FileSystem> = HttpApiBuilder.group(
-  Api,
-  "sessions",
-  Effect.fnUntraced(function* (handlers) {
-    const sessions = yield* Sessions
-    const blobs = yield* Blobs
-    return handlers.handleAll({
-      create: Effect.fnUntraced(function* ({ payload }) {
-        const caller = yield* Caller
-        yield* requireFolder(payload.cwd)
-        yield* requireAdminToLoosen(defaultSettings, payload)
-        const { session, created } = yield* sessions.ensure(payload)
-        if (reaches(caller, session)) return created ? session : HttpServerResponse.jsonUnsafe(session)
-        // Its key was in use elsewhere, or its worktree is of a repository that holds more than the token's folder.
-        if (created) yield* sessions.remove(session.id)
-        return yield* outOfReach(caller)
-      }),
-      list: Effect.fnUntraced(function* ({ query }) {
-        const caller = yield* Caller
-        const { sessionId, folder } = caller
-        const asksWithin = sessionId?.startsWith(query.idPrefix ?? "") !== false
-        if (!asksWithin || (query.folder && !reachesFolder(caller, query.folder)))
-          return { items: [], nextCursor: null }
-        const page = yield* sessions.list({
-          ...query,
-          ...(sessionId && { idPrefix: sessionId }),
-          ...(folder && { folder: query.folder || folder }),
-        })
-        return { ...page, items: page.items.filter((session) => reaches(caller, session)) }
-      }),
-      get: ({ params }) => sessions.get(params.id),
-      update: Effect.fnUntraced(function* ({ params, payload }) {
-        yield* requireAdminToLoosen(yield* sessions.get(params.id), payload)
-        return yield* sessions.update(params.id, payload)
-      }),
-      remove: ({ params }) => sessions.remove(params.id),
-      fork: Effect.fnUntraced(function* ({ params, payload }) {
-        const caller = yield* Caller
-        if (caller.sessionId !== undefined) return yield* outOfReach(caller)
-        return yield* sessions.fork(params.id, payload ?? {})
-      }),
-      interrupt: ({ params }) => asDone(sessions.interrupt(params.id)),
-      stopTask: ({ params }) => asDone(sessions.stopTask(params.id, params.taskId)),
-      offer: ({ params }) => sessions.offer(params.id),
-      blob: Effect.fnUntraced(function* ({ params }) {
-        const session = yield* sessions.get(params.id)
-        return blobResponse(params.blobId, yield* blobs.read(session.id, params.blobId))
-      }),
-    })
-  }),
-)
+export const SessionsHandlers: Handlers<"sessions", Sessions | Blobs | Tasks | FileSystem.FileSystem> =
+  HttpApiBuilder.group(
+    Api,
+    "sessions",
+    Effect.fnUntraced(function* (handlers) {
+      const sessions = yield* Sessions
+      const blobs = yield* Blobs
+      const tasks = yield* Tasks
+      return handlers.handleAll({
+        create: Effect.fnUntraced(function* ({ payload }) {
+          const caller = yield* Caller
+          yield* requireFolder(payload.cwd)
+          yield* requireAdminToLoosen(defaultSettings, payload)
+          const { session, created } = yield* sessions.ensure(payload)
+          if (reaches(caller, session)) return created ? session : HttpServerResponse.jsonUnsafe(session)
+          // Its key was in use elsewhere, or its worktree is of a repository that holds more than the token's folder.
+          if (created) yield* sessions.remove(session.id)
+          return yield* outOfReach(caller)
+        }),
+        list: Effect.fnUntraced(function* ({ query }) {
+          const caller = yield* Caller
+          const { sessionId, folder } = caller
+          const asksWithin = sessionId?.startsWith(query.idPrefix ?? "") !== false
+          if (!asksWithin || (query.folder && !reachesFolder(caller, query.folder)))
+            return { items: [], nextCursor: null }
+          const page = yield* sessions.list({
+            ...query,
+            ...(sessionId && { idPrefix: sessionId }),
+            ...(folder && { folder: query.folder || folder }),
+          })
+          return { ...page, items: page.items.filter((session) => reaches(caller, session)) }
+        }),
+        get: ({ params }) => sessions.get(params.id),
+        update: Effect.fnUntraced(function* ({ params, payload }) {
+          yield* requireAdminToLoosen(yield* sessions.get(params.id), payload)
+          return yield* sessions.update(params.id, payload)
+        }),
+        remove: ({ params }) => sessions.remove(params.id),
+        fork: Effect.fnUntraced(function* ({ params, payload }) {
+          const caller = yield* Caller
+          if (caller.sessionId !== undefined) return yield* outOfReach(caller)
+          return yield* sessions.fork(params.id, payload ?? {})
+        }),
+        interrupt: ({ params }) => asDone(sessions.interrupt(params.id)),
+        stopTask: ({ params }) => asDone(sessions.stopTask(params.id, params.taskId)),
+        tasks: ({ params }) => asItems(Effect.flatMap(sessions.get(params.id), ({ id }) => tasks.list([id]))),
+        offer: ({ params }) => sessions.offer(params.id),
+        blob: Effect.fnUntraced(function* ({ params }) {
+          const session = yield* sessions.get(params.id)
+          return blobResponse(params.blobId, yield* blobs.read(session.id, params.blobId))
+        }),
+      })
+    }),
+  )

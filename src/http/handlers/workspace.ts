@@ -4,9 +4,11 @@ import { Api } from "../../api/api.ts"
 import { Skills } from "../../prompt/skills.ts"
 import { Sessions } from "../../sessions/sessions.ts"
 import { Changes } from "../../workspace/changes.ts"
+import { findFiles } from "../../workspace/find-files.ts"
+import type { GitServices } from "../../workspace/git.ts"
 import { asItems, type Handlers } from "./common.ts"
 
-export const WorkspaceHandlers: Handlers<"workspace", Sessions | Changes | Skills> = HttpApiBuilder.group(
+export const WorkspaceHandlers: Handlers<"workspace", Sessions | Changes | Skills | GitServices> = HttpApiBuilder.group(
   Api,
   "workspace",
   Effect.fnUntraced(function* (handlers) {
@@ -19,6 +21,8 @@ export const WorkspaceHandlers: Handlers<"workspace", Sessions | Changes | Skill
       revert: Effect.fnUntraced(function* ({ params }) {
         return { files: yield* changes.revert(yield* sessions.get(params.id), params.runId) }
       }),
+      files: ({ params, query: { q = "", limit = 20 } }) =>
+        asItems(Effect.flatMap(sessions.get(params.id), ({ cwd }) => findFiles(cwd, q, limit))),
       skills: ({ params }) => asItems(Effect.flatMap(sessions.get(params.id), skills.list)),
     })
   }),
