@@ -15,6 +15,8 @@ export class Slots extends Context.Service<
     readonly acquire: (keep: (slot: Slot) => void) => Effect.Effect<void>
     /** Only if one is free. */
     readonly tryAcquire: () => Slot | undefined
+    /** Whether a turn waits for a slot that no idle holder is about to give up. */
+    readonly areScarce: () => boolean
     /** For a holder that waits on other sessions: they may need its slot in order to finish. */
     readonly lend: <A, E, R>(waiting: Effect.Effect<A, E, R>) => Effect.Effect<A, E, R>
     readonly census: () => { readonly busy: number; readonly idle: number; readonly waiting: number }
@@ -83,6 +85,7 @@ export class Slots extends Context.Service<
           }),
         census: () => ({ busy: held - idle.size, idle: idle.size, waiting: waiting.size }),
         tryAcquire: () => (free > 0 ? take() : undefined),
+        areScarce: () => waiting.size > parking.size,
         lend: (effect) =>
           Effect.acquireUseRelease(
             Effect.sync(() => adjust(1)),

@@ -5,6 +5,7 @@ import { captureServices } from "../../domain/capture.ts"
 import { AgentError, type StoreError } from "../../domain/errors.ts"
 import { notice } from "../../domain/events.ts"
 import { newId } from "../../domain/ids.ts"
+import { Slots } from "../../runner/slots.ts"
 import { Records } from "../../store/records.ts"
 import { budgetQuestion } from "../budgets.ts"
 import { transition } from "../machine.ts"
@@ -31,20 +32,32 @@ export interface Interpreter {
 export const makeInterpreter = Effect.fnUntraced(function* (
   core: Core,
   { approvals, gate, sink }: Parts,
-): Effect.fn.Return<Interpreter, never, PrepareServices | Scope.Scope> {
+): Effect.fn.Return<Interpreter, never, PrepareServices | Slots | Scope.Scope> {
   const { journal, agent, post } = core
   const withServices = yield* captureServices<PrepareServices>()
   const scope = yield* Effect.scope
   const records = yield* Records
+  const slots = yield* Slots
   const preparing = yield* FiberHandle.make()
   /** The turn that the `Prepared` message under way is about. */
   let prepared: Prepared | undefined
   let interruption: Fiber.Fiber<void> | undefined
 
+  /** While others wait for a slot, a session's next turn goes to the back of the line, so no long queue starves them. */
+  const giveWay = Effect.suspend(() =>
+    journal.work.phase._tag === "Preparing" && journal.work.tasks.length === 0
+      ? Effect.andThen(
+          agent.use((runner) => runner.park),
+          agent.giveUpSlot,
+        )
+      : Effect.void,
+  )
+
   const prepareJob = Effect.fnUntraced(
     function* (job: Job) {
       const question = yield* budgetQuestion(journal.session)
       if (question) return dispatch(Message.OverBudget({ question, job }))
+      if (agent.slot() && slots.areScarce()) yield* core.act(giveWay)
       const turn = yield* prepare(core, job)
       return Effect.suspend(() => {
         prepared = turn
