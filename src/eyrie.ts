@@ -17,6 +17,7 @@ import { Actors } from "./sessions/actors.ts"
 import { Completions } from "./sessions/completions.ts"
 import { Recovery, SessionsLayer } from "./sessions/layer.ts"
 import { Peers } from "./sessions/peers.ts"
+import { Retention } from "./sessions/retention.ts"
 import { Titles } from "./sessions/titles.ts"
 import { Warmth } from "./sessions/warmth.ts"
 import { Transcripts } from "./sessions/transcripts/transcripts.ts"
@@ -71,7 +72,7 @@ export type EyrieServices =
 
 export const Eyrie = {
   layer: (options: EyrieOptions = {}): Layer.Layer<EyrieServices, InvalidRequest | StoreError> =>
-    (options.recover === false ? Layer.empty : Layer.merge(Recovery, WebhookDelivery)).pipe(
+    (options.recover === false ? Layer.empty : Layer.mergeAll(Recovery, WebhookDelivery, Retention)).pipe(
       Layer.provideMerge(Services),
       Layer.provideMerge(Telemetry.layer(options)),
       Layer.provideMerge(Features),

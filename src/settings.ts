@@ -18,6 +18,7 @@ export interface SettingsOptions {
   readonly spares?: number | undefined
   readonly idleTimeout?: Duration.Input | undefined
   readonly stallTimeout?: Duration.Input | undefined
+  readonly retention?: Duration.Input | undefined
 }
 
 /** An agent's process holds about 140 MB. The rest is for the commands that it runs. */
@@ -44,6 +45,7 @@ const variables = Config.all({
   spares: count("EYRIE_SPARES", 0, 0),
   idleTimeout: seconds("EYRIE_IDLE_TIMEOUT", 600),
   stallTimeout: seconds("EYRIE_STALL_TIMEOUT", 900),
+  retention: Config.map(count("EYRIE_RETENTION_DAYS", Infinity), Duration.days),
   limits: Config.all({
     requestBytes: count("EYRIE_MAX_REQUEST_BYTES", defaultLimits.requestBytes),
     promptBytes: count("EYRIE_MAX_PROMPT_BYTES", defaultLimits.promptBytes),
@@ -76,6 +78,7 @@ export const settingsLayer = (
         spares: options.spares ?? given.spares,
         idleTimeout: Duration.fromInputUnsafe(options.idleTimeout ?? given.idleTimeout),
         stallTimeout: Duration.fromInputUnsafe(options.stallTimeout ?? given.stallTimeout),
+        retention: Duration.fromInputUnsafe(options.retention ?? given.retention),
       }
     }),
   )

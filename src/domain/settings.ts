@@ -47,5 +47,7 @@ export class Settings extends Context.Service<
     readonly spares: number
     readonly idleTimeout: Duration.Duration
     readonly stallTimeout: Duration.Duration
+    /** How long a session that nobody uses is kept. Default: for ever. */
+    readonly retention: Duration.Duration
   }
 >()("eyrie/Settings") {}
