@@ -15,6 +15,8 @@ const ORDER = [
   "client",
   "api",
   "cluster",
+  "webhooks",
+  "telemetry",
   "sessions",
   "tools",
   "sources",
