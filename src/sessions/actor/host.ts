@@ -2,7 +2,6 @@
 import { Effect, type Scope, Semaphore } from "effect"
 import { captureServices } from "../../domain/capture.ts"
 import { hostToolName, textResult } from "../../domain/tool.ts"
-import { addUsage } from "../../domain/usage-sums.ts"
 import type { Prompts } from "../../prompt/prompts.ts"
 import type { AgentHost, PendingCall } from "../../runner/contract.ts"
 import { Records } from "../../store/records.ts"
@@ -16,7 +15,7 @@ import type { Core } from "./core.ts"
 import { type FamilyServices, makeFamily } from "./family.ts"
 import type { Gate } from "./gate.ts"
 import { confine } from "./lineage.ts"
-import { compose } from "./prepare.ts"
+import { charge, compose } from "./prepare.ts"
 
 export type HostServices = Toolbox | Prompts | Completions | FamilyServices
 
@@ -41,10 +40,7 @@ export const makeHost = Effect.fnUntraced(function* (
 
   const complete: Caller["Service"]["complete"] = Effect.fnUntraced(function* (request) {
     const { text, usage } = yield* completions.complete(journal, request)
-    yield* act(
-      Effect.sync(() => (journal.session = { ...journal.session, usage: addUsage(journal.session.usage, usage) })),
-    )
-    return text
+    return yield* Effect.as(charge(core)(usage), text)
   })
 
   /** Judges a call once the session has lost what its ancestors have. If that fails, the call is denied. */

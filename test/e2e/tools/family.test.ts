@@ -81,6 +81,22 @@ layer(testEyrie({ maxProcesses: 1 }), { excludeTestServices: true })("A family o
     }),
   )
 
+  it.effect("starts a child's turn without the tools that its parent has lost, and within its parent's budget", () =>
+    Effect.gen(function* () {
+      const sessions = yield* Sessions
+      const parent = yield* newSession({ mode: "allow-all", tools })
+      const { id } = yield* adopt(parent.id)
+      yield* sessions.update(parent.id, { tools: ["Read"], unattended: true, budget: { maxTokens: 1 } })
+      yield* resultOf(id, yield* submit(id, "Hello"))
+      const offered = JSON.stringify((yield* Sandbox).model.requests.at(-1)?.body.tools)
+      expect(
+        ["Read", "Bash", use("spawn_session").tool].filter((name) => offered.includes(`"name":"${name}"`)),
+      ).toEqual(["Read"])
+      const overBudget = yield* resultOf(id, yield* submit(id, "Again"))
+      expect(overBudget).toMatchObject({ status: "failed", error: { code: expect.stringContaining("budget") } })
+    }),
+  )
+
   it.effect("reaches its own family only, until it is granted more", () =>
     Effect.gen(function* () {
       const sessions = yield* Sessions
