@@ -1,16 +1,17 @@
 /** The tree of commands, and how their failures reach the person. */
-import { Effect, Layer } from "effect"
+import { Cause, Effect, Layer, Logger, References } from "effect"
 import { CliConfig, CliError, CliOutput, Command, GlobalFlag, type HelpDoc } from "effect/cli"
 import manifest from "../../package.json" with { type: "json" }
 import { examples } from "./command.ts"
 import { approvals } from "./commands/approvals.ts"
 import { connections } from "./commands/connections.ts"
 import { chat, run } from "./commands/converse.ts"
-import { doctor, open, serve } from "./commands/operate.ts"
+import { backup, doctor, open, serve } from "./commands/operate.ts"
 import { grants, policy } from "./commands/policy.ts"
 import { sessions } from "./commands/sessions.ts"
 import { sources } from "./commands/sources.ts"
 import { tokens } from "./commands/tokens.ts"
+import { webhooks } from "./commands/webhooks.ts"
 import { exitWith, MISUSED, misused, Stop } from "./exit.ts"
 import { DataDir } from "./flags.ts"
 import { stderr } from "./terminal/output.ts"
@@ -22,7 +23,7 @@ const eyrie = Command.make("eyrie").pipe(
     { group: "Talk to an agent", commands: [run, chat, sessions] },
     { group: "Decide what it may do", commands: [approvals, grants, policy] },
     { group: "Give it access", commands: [connections, sources] },
-    { group: "Run the daemon", commands: [serve, open, tokens, doctor] },
+    { group: "Run the daemon", commands: [serve, open, tokens, webhooks, backup, doctor] },
   ]),
   Command.withGlobalFlags([DataDir]),
   examples(
@@ -54,7 +55,14 @@ const present = (event: CliOutput.Presenter.Event) => {
   )
 }
 
+/** What an embedded Eyrie logs is for the person at hand. `serve` has a logger of its own. */
+const logger = Logger.make(({ message, cause }) =>
+  Effect.runFork(complain([message, Cause.pretty(cause)].flat().join(" ").trim())),
+)
+
 const presentation = Layer.mergeAll(
+  Logger.layer([logger]),
+  Layer.succeed(References.MinimumLogLevel, "Error"),
   CliOutput.layerPresenter({ present }),
   CliConfig.layer({ builtIns: [GlobalFlag.Help, GlobalFlag.Version, GlobalFlag.Completions, GlobalFlag.LogLevel] }),
 )
@@ -67,5 +75,6 @@ export const cli: Effect.Effect<void, Stop, Command.Environment> = Command.run(e
   // Any other failure is one of starting up: a bad setting, a port in use, a folder that cannot be written.
   Effect.mapError((error) => (error instanceof Stop ? error : misused(error.message))),
   Effect.tapError(({ message }) => (message === "" ? Effect.void : complain(message))),
+  Effect.tapDefect((defect) => complain(`This is a bug in Eyrie. ${Cause.pretty(Cause.die(defect))}`)),
   Effect.provide(presentation),
 )

@@ -54,6 +54,7 @@ const PREFIXES = {
   "run with changes": "run",
   token: "tok",
   grant: "grt",
+  webhook: "whk",
 }
 
 /** The one item whose id starts as typed, with or without its prefix. */

@@ -10,7 +10,6 @@ export const CANCELLED = 130
 /** An empty `message` means that the cause has been shown already. */
 export class Stop extends Data.TaggedError("Stop")<{ readonly exitCode: number; readonly message: string }> {
   override readonly [Runtime.errorExitCode] = this.exitCode
-  override readonly [Runtime.errorReported] = false
 }
 
 export const failed = (message: string): Stop => new Stop({ exitCode: FAILED, message })

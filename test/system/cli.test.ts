@@ -123,6 +123,27 @@ layer(SharedDaemon.layer(), { excludeTestServices: true })((it) => {
     }),
   )
 
+  it.effect("a webhook is added, listed and removed", () =>
+    Effect.gen(function* () {
+      const url = `${(yield* Sandbox).model.url}/hook`
+      expect((yield* runEyrie(["webhooks", "add", url, "--type", "run.completed"])).stdout).toMatch(/^whsec_\S+\n$/)
+      const [webhook] = yield* jsonOf("webhooks", "ls")
+      expect(webhook).toMatchObject({ url, types: ["run.completed"] })
+      yield* runEyrie(["webhooks", "rm", webhook.id.slice(0, 8)])
+      expect(yield* ask(({ webhooks }) => webhooks.list())).toEqual([])
+    }),
+  )
+
+  it.effect("a backup of a running daemon is a data folder of its own", () =>
+    Effect.gen(function* () {
+      const { cwd, root } = yield* Sandbox
+      const { id } = yield* ask(({ sessions }) => sessions.create({ cwd, title: "kept" }))
+      yield* runEyrie(["backup", "../copy"])
+      yield* ask(({ sessions }) => sessions.remove(id))
+      expect(yield* jsonOf("sessions", "show", id, "--data-dir", join(root, "copy"))).toMatchObject({ title: "kept" })
+    }),
+  )
+
   it.effect("open prints a link that signs in", () =>
     Effect.gen(function* () {
       const { stdout } = yield* runEyrie(["open"])

@@ -3,7 +3,8 @@ import { Effect } from "effect"
 import { Command } from "effect/cli"
 import { action, done, examples, lazily } from "../command.ts"
 import { call } from "../daemon/daemon.ts"
-import { demo, json, on, text, whole } from "../flags.ts"
+import { openSite } from "../daemon/site.ts"
+import { argument, demo, json, on, text, whole } from "../flags.ts"
 import { stdout } from "../terminal/output.ts"
 
 const serveFlags = {
@@ -42,6 +43,19 @@ export const open = action(
   }),
   { needsDaemon: true },
 )
+
+export const backup = Command.make(
+  "backup",
+  { folder: argument("folder", "Where the copy goes; it must not exist yet") },
+  Effect.fnUntraced(function* ({ folder }) {
+    const { dataDir } = yield* openSite(false)
+    const copy = yield* lazily(
+      () => import("../../store/backup.ts"),
+      ({ backUp }) => backUp(dataDir, folder),
+    )
+    yield* done(`Copied ${dataDir} to ${copy}, secrets included.`)
+  }, Effect.scoped),
+).pipe(Command.withDescription("Take a consistent copy of the data folder, even while the daemon runs"))
 
 export const doctor = Command.make("doctor", { json }, ({ json }) =>
   lazily(

@@ -1,5 +1,5 @@
 /** `eyrie serve`: holds the data folder, and runs until a signal comes. */
-import { Effect, Option, References } from "effect"
+import { Effect, Layer, Logger, Option, References } from "effect"
 import { GlobalFlag } from "effect/cli"
 import type { Outcome } from "../command.ts"
 import type { ServeFlags } from "../commands/operate.ts"
@@ -17,12 +17,23 @@ const stopping = Effect.sync(() => {
   setTimeout(() => process.exit(), STOP_MILLIS).unref()
 })
 
+const logging = Layer.mergeAll(
+  Logger.layer([Logger.withConsoleError(process.stderr.isTTY ? Logger.formatLogFmt : Logger.formatJson)]),
+  Layer.effect(
+    References.MinimumLogLevel,
+    Effect.map(
+      GlobalFlag.LogLevel,
+      Option.getOrElse(() => "Info" as const),
+    ),
+  ),
+)
+
 export const serve: (flags: ServeFlags) => Outcome<void, GlobalFlag.Setting.Identifier<"log-level">> =
   Effect.fnUntraced(
     function* ({ demo, ...address }: ServeFlags) {
       const site = yield* openSite(demo)
       yield* claimFolder(site.dataDir)
-      const server = yield* host({ ...site, env: { EYRIE_SPARES: "1", ...site.env } }, address)
+      const server = yield* host({ ...site, logRuns: true, env: { EYRIE_SPARES: "1", ...site.env } }, address)
       yield* publishAddress(site.dataDir, server.url)
       yield* stdout.line(`eyrie listening on ${server.url}`)
       yield* stdout.line(`Sign in to the console, once: ${(yield* server.signInLink).url}`)
