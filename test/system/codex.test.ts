@@ -10,6 +10,7 @@ import { Completions } from "../../src/sessions/completions.ts"
 import { Sessions } from "../../src/sessions/sessions.ts"
 import { Sources } from "../../src/sources/sources.ts"
 import { script } from "../../src/testing/index.ts"
+import { hostileRepository } from "../policy/hostile-git.ts"
 import { endings, ofType, said } from "../support/events.ts"
 import { newSession, resultOf, submit, testEyrie, turn, waitFor } from "../support/eyrie.ts"
 import { Sandbox } from "../support/sandbox.ts"
@@ -119,6 +120,17 @@ layer(testEyrie({ env: { USERS_KEY: "key-of-the-user" } }), { excludeTestService
       expect(said(yield* turn(id, "Alone."))).toEqual(["ok: Alone."])
       expect([(yield* lastRequest).path, (yield* lastBody).includes("Again.")]).toEqual(["/v1/responses", true])
       expect(readFileSync(join(CODEX_HOME, "config.toml"), "utf8")).toBe(config)
+    }),
+  )
+
+  it.effect("runs nothing of an untrusted repository's git configuration, and reads its instructions once", () =>
+    Effect.gen(function* () {
+      const cwd = yield* folder({ "AGENTS.md": "Mind the eggs." })
+      const marks = hostileRepository(cwd)
+      const CODEX_HOME = yield* folder({ "config.toml": `[shell_environment_policy]\ninclude_only = ["PATH"]\n` })
+      const { id } = yield* codex({ cwd, mode: "safe", env: { CODEX_HOME } })
+      expect(statuses(yield* turn(id, script([shell("git status --short && git diff")])))).toEqual(["ok"])
+      expect([marks(), (yield* lastBody).match(/Mind the eggs/g)?.length]).toEqual([[], 1])
     }),
   )
 

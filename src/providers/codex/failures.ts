@@ -1,11 +1,12 @@
 /** Codex's ways of failing, by the codes that every provider uses. */
+import { Option, Schema } from "effect"
 import type { Failure } from "../../domain/errors.ts"
 import { failure, type FailureCode } from "../failures.ts"
 import type { TurnError } from "./wire.ts"
 
 export const notLoggedIn: Failure = failure("not_logged_in", "Codex has no login, CODEX_API_KEY or OPENAI_API_KEY")
 
-const codes: ReadonlyMap<string | number | null | undefined, FailureCode> = new Map<string | number, FailureCode>([
+const codes = new Map<unknown, FailureCode>([
   ["contextWindowExceeded", "prompt_too_long"],
   ["usageLimitExceeded", "usage_limit"],
   ["apiKeySpendLimitExceeded", "billing"],
@@ -26,9 +27,15 @@ const codes: ReadonlyMap<string | number | null | undefined, FailureCode> = new 
   [529, "overloaded"],
 ])
 
-const codeOf = (info: TurnError["codexErrorInfo"]): FailureCode => {
-  if (!info || typeof info === "string") return codes.get(info) ?? "agent_error"
-  const status = Object.values(info)[0]?.httpStatusCode
+const asHttpError = Schema.decodeUnknownOption(
+  Schema.Record(Schema.String, Schema.Struct({ httpStatusCode: Schema.NullOr(Schema.Int) })),
+)
+
+/** The info is a name, or an object whose one key is the name. */
+const codeOf = (info: unknown): FailureCode => {
+  const http = asHttpError(info)
+  if (Option.isNone(http)) return codes.get(info) ?? "agent_error"
+  const status = Object.values(http.value)[0]?.httpStatusCode
   return codes.get(status) ?? (status && status < 500 ? "api_error" : "api_unavailable")
 }
 

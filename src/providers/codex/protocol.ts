@@ -184,7 +184,9 @@ const hosted = (state: State, line: McpRequest): Step<State> => {
 const receive = (state: State, line: Line): Step<State> => {
   if (!("id" in line)) return "requestId" in line ? hosted(state, line) : notified(state, line)
   if ("method" in line) return [state, [answer(state, line)]]
-  return "error" in line ? failed(state, line) : replied(state, line)
+  if ("result" in line) return replied(state, line)
+  const unreadable = { code: 0, message: `Eyrie cannot read Codex's reply about ${line.id}. Check Codex's version.` }
+  return failed(state, { error: unreadable, ...line })
 }
 
 const send = (state: State, command: Command): Step<State> => {

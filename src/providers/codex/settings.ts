@@ -34,8 +34,8 @@ const GUARDS: Schema.JsonObject = {
     ...off("multi_agent multi_agent_v2 goals memories sleep_tool unbounded_connection_retries"),
     ...off("apps plugins image_generation browser_use computer_use skill_mcp_dependency_install"),
   },
-  // The environment is an allow-list already, and commands must keep the mark by which they are ended.
-  shell_environment_policy: { inherit: "all", ignore_default_excludes: true },
+  // The environment is an allow-list already, and commands must keep the variables that tame git and mark them.
+  shell_environment_policy: { inherit: "all", ignore_default_excludes: true, include_only: [] },
 }
 
 const isTable = (value: Schema.Json): value is Schema.JsonObject => Predicate.isObject(value)

@@ -28,10 +28,7 @@ export type Item = typeof Item.Type
 const TurnError = Schema.Struct({
   message: Text,
   additionalDetails: maybe(Text),
-  /** A name, or an object whose one key is the name. */
-  codexErrorInfo: maybe(
-    Schema.Union([Text, Schema.Record(Text, Schema.Struct({ httpStatusCode: maybe(Schema.Int) }))]),
-  ),
+  codexErrorInfo: Schema.optionalKey(Schema.Unknown),
 })
 export type TurnError = typeof TurnError.Type
 
@@ -134,6 +131,15 @@ const Request = Schema.Union([
 ])
 export type Request = typeof Request.Type
 
-export const Stdout = Schema.Union([...Notification.members, ...Reply.members, ErrorReply, ...Request.members])
+/** A reply that is waited for, in a shape that Eyrie does not know. */
+const Unreadable = Schema.Struct({ id: Schema.Literals(Reply.members.map(({ fields }) => fields.id.literal)) })
+
+export const Stdout = Schema.Union([
+  ...Notification.members,
+  ...Reply.members,
+  ErrorReply,
+  ...Request.members,
+  Unreadable,
+])
 
 export type Line = typeof Stdout.Type | McpRequest
