@@ -13,7 +13,7 @@ import { script } from "../../src/testing/index.ts"
 import { hostileRepository } from "../policy/hostile-git.ts"
 import { endings, ofType, said } from "../support/events.ts"
 import { newSession, resultOf, submit, testEyrie, turn, waitFor } from "../support/eyrie.ts"
-import { Sandbox } from "../support/sandbox.ts"
+import { projectRoot, Sandbox } from "../support/sandbox.ts"
 import { eventually } from "../support/wait.ts"
 
 const write = (folder: string, files: Record<string, string>) => {
@@ -131,6 +131,20 @@ layer(testEyrie({ env: { USERS_KEY: "key-of-the-user" } }), { excludeTestService
       const { id } = yield* codex({ cwd, mode: "safe", env: { CODEX_HOME } })
       expect(statuses(yield* turn(id, script([shell("git status --short && git diff")])))).toEqual(["ok"])
       expect([marks(), (yield* lastBody).match(/Mind the eggs/g)?.length]).toEqual([[], 1])
+    }),
+  )
+
+  it.effect("gates the tools of the user's own MCP servers", () =>
+    Effect.gen(function* () {
+      const server = join(projectRoot, "node_modules", ".bin", "mcp-server-everything")
+      const config = `[mcp_servers.all]\ncommand = "${server}"\nrequired = true\ndefault_tools_approval_mode = "prompt"\n`
+      const CODEX_HOME = yield* folder({ "config.toml": config })
+      const { id } = yield* codex({ env: { CODEX_HOME }, rules: { deny: ["mcp__all__get_env"] } })
+      const steps = [{ tool: "mcp__all__echo", input: { message: "hi" } }, { tool: "mcp__all__get_env" }]
+      expect(results(yield* turn(id, script(steps)))).toMatchObject([
+        { status: "ok", output: "Echo: hi" },
+        { status: "denied" },
+      ])
     }),
   )
 

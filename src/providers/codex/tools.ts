@@ -6,6 +6,9 @@ import { type Describe, describeBy, tool } from "../describe.ts"
 /** Codex trims a line before it looks for a header, by Unicode's white space, which has U+0085 and lacks U+FEFF. */
 const HEADER = /^\p{White_Space}*\*\*\* (Add File|Update File|Delete File|Move to): (.*\P{White_Space})/su
 
+/** To Codex, `~` is a folder like any other. */
+const literal = (path: string): string => path.replace(/^~/, "./~")
+
 /** Any line that may be a header counts as one, so a patch never changes a file that is not named here. */
 const describePatch = (patch: string): ToolAction => {
   const paths: Array<string> = []
@@ -17,7 +20,7 @@ const describePatch = (patch: string): ToolAction => {
     if (!line.startsWith("*** End Patch")) sections.at(-1)?.lines.push(line)
   }
   const edits = sections.map(({ path, lines }): Edit => ({ path, patch: `${lines.join("\n").trimEnd()}\n` }))
-  return { kind: "write", paths, edits }
+  return { kind: "write", paths: paths.map(literal), edits }
 }
 
 /** Codex applies such a command itself. Only the form whose text the shell would leave alone is taken as a patch. */
@@ -36,7 +39,7 @@ export const describeTool: (name: string, input: unknown) => ToolCall = describe
   apply_patch: tool(Command, ({ command }) => describePatch(command)),
   view_image: tool(Schema.Struct({ path: Schema.String }), ({ path }) => ({
     kind: "read",
-    paths: [path],
+    paths: [literal(path)],
     depth: "file",
   })),
   update_plan: harmless,

@@ -30,3 +30,8 @@ it("takes a command for a patch only if it does nothing else", () => {
   ].map((command) => actionOf("Bash", command).kind)
   expect(kinds).toEqual(["write", "shell", "shell", "shell"])
 })
+
+it("does not take a path that starts with a tilde for the home folder", () => {
+  expect(actionOf("apply_patch", patchOf("*** Delete File: ~/a"))).toMatchObject({ paths: ["./~/a"] })
+  expect(describeTool("view_image", { path: "~/a" }).action).toMatchObject({ paths: ["./~/a"] })
+})
