@@ -1,10 +1,11 @@
 /** How Codex reaches its model. A key goes to it over stdin, with the thread's settings, so its shell never sees one. */
 import { join } from "node:path"
-import { Effect, Redacted, type Schema } from "effect"
+import { Effect, Redacted } from "effect"
 import { AgentError } from "../../domain/errors.ts"
 import type { Environment } from "../../domain/settings.ts"
 import { pickVariables, variableNames } from "../../domain/variables.ts"
 import type { RunnerConfig } from "../../runner/contract.ts"
+import type { Table } from "./settings.ts"
 import type { ResultOf } from "./wire.ts"
 
 const OPENAI = "https://api.openai.com/v1"
@@ -58,7 +59,7 @@ export const codexEnvironment = (
   }
 }
 
-const withKey = (provider: Schema.JsonObject, key: string): Schema.JsonObject => ({
+const withKey = (provider: Table, key: string): Table => ({
   model_provider: OWN_PROVIDER,
   model_providers: { [OWN_PROVIDER]: { ...provider, experimental_bearer_token: key } },
 })
@@ -72,7 +73,7 @@ export const accessSettings = (
   config: Config,
   { model_provider: chosen, model_providers: providers }: ResultOf<"config">["config"],
   isLoggedIn: boolean,
-): Schema.JsonObject | undefined => {
+): Table | undefined => {
   const { credential } = config
   const endpoint = { name: "Eyrie", base_url: baseUrlOf(daemonEnv, config) ?? OPENAI, wire_api: "responses" }
   if (credential.kind === "api-key") return withKey(endpoint, Redacted.value(credential.apiKey))

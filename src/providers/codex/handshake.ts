@@ -16,7 +16,7 @@ import { type ErrorReply, notify, request } from "../json-rpc.ts"
 import { accessSettings } from "./access.ts"
 import { notLoggedIn } from "./failures.ts"
 import type { McpAddress } from "../mcp-loopback.ts"
-import { dotted, toolSettings } from "./settings.ts"
+import { dotted, type Table, toolSettings } from "./settings.ts"
 import type { Reply, ResultOf } from "./wire.ts"
 
 const CodexHandle = Schema.Struct({
@@ -36,14 +36,14 @@ export interface Setup {
   readonly resume: CodexHandle | undefined
   readonly daemonEnv: Environment
   /** From the session's `providerOptions`. */
-  readonly settings: Schema.JsonObject
+  readonly settings: Table
   readonly address: McpAddress
 }
 
 /** What the replies so far have said. */
 export interface Handshake {
   readonly config: ResultOf<"config">["config"]
-  readonly access: Schema.JsonObject
+  readonly access: Table
   readonly models: ResultOf<"models">["data"]
   readonly threadId: string
   readonly model: string

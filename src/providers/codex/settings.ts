@@ -6,6 +6,9 @@ import type { RunnerConfig } from "../../runner/contract.ts"
 import type { McpAddress } from "../mcp-loopback.ts"
 import { isSelected } from "./tools.ts"
 
+/** A table of `config.toml`. */
+export type Table = Readonly<Record<string, Schema.Json>>
+
 /** The MCP server that the hook calls. It offers the model nothing, and no source can have its name. */
 export const GATE = "_eyrie_gate"
 /** A person may be waited for all this time. A hook that times out blocks its call. */
@@ -23,7 +26,7 @@ const hook = {
 const off = (names: string) => Object.fromEntries(names.split(" ").map((name) => [name, false]))
 
 /** Shuts the ways round the hook, and what would start turns or questions behind the session's back. */
-const GUARDS: Schema.JsonObject = {
+const GUARDS: Table = {
   web_search: "disabled",
   agents: { enabled: false },
   tools: { experimental_request_user_input: { enabled: false } },
@@ -38,10 +41,10 @@ const GUARDS: Schema.JsonObject = {
   shell_environment_policy: { inherit: "all", ignore_default_excludes: true, include_only: [] },
 }
 
-const isTable = (value: Schema.Json): value is Schema.JsonObject => Predicate.isObject(value)
+const isTable = (value: Schema.Json): value is Table => Predicate.isObject(value)
 
 /** Codex merges dotted keys into the tables that it has, while a whole table would replace the command line's. */
-export const dotted = (settings: Schema.JsonObject, prefix = ""): Schema.JsonObject =>
+export const dotted = (settings: Table, prefix = ""): Table =>
   Object.fromEntries(
     Object.entries(settings).flatMap(([key, value]) => {
       if (isTable(value)) return Object.entries(dotted(value, `${prefix}${key}.`))
@@ -61,7 +64,7 @@ const withAncestors = (folder: string): ReadonlyArray<string> =>
   dirname(folder) === folder ? [folder] : [folder, ...withAncestors(dirname(folder))]
 
 /** Left unsaid, Codex would trust the folder and write that into the user's config. */
-const trust = ({ cwd, trustWorkspace }: RunnerConfig): Schema.JsonObject =>
+const trust = ({ cwd, trustWorkspace }: RunnerConfig): Table =>
   trustWorkspace
     ? { projects: { [cwd]: { trust_level: "trusted" } } }
     : {
@@ -86,7 +89,7 @@ const Options = Schema.Struct({
   config: Schema.optionalKey(Schema.JsonObject),
 })
 
-export const ownSettings = ({ providerOptions }: RunnerConfig): Effect.Effect<Schema.JsonObject, AgentError> =>
+export const ownSettings = ({ providerOptions }: RunnerConfig): Effect.Effect<Table, AgentError> =>
   Schema.decodeUnknownEffect(Options, { onExcessProperty: "error" })(providerOptions).pipe(
     Effect.map(({ config = {} }) => config),
     Effect.mapError((error) => {
@@ -106,7 +109,7 @@ export const toolSettings = (
   { tools, tuning, purpose }: RunnerConfig,
   { url, authorization }: McpAddress,
   theirs: ReadonlyArray<string>,
-): Schema.JsonObject => {
+): Table => {
   const has = (name: string) => purpose === "session" && isSelected(name, tools)
   const hosted = (server: string) => ({
     url: url + server,

@@ -3,13 +3,21 @@ import { readdirSync, readFileSync } from "node:fs"
 import { expect, it } from "@effect/vitest"
 import { Arbitrary, Schema } from "effect"
 import { codexProtocol } from "../../../src/providers/codex/protocol.ts"
+import type { McpRequest } from "../../../src/providers/mcp-loopback.ts"
 import type { RunnerConfig } from "../../../src/runner/contract.ts"
 import { receiveAll } from "../../../src/runner/frames.ts"
 import { makeFramer } from "../../../src/runner/lines.ts"
-import type { Output } from "../../../src/runner/protocol.ts"
+import type { Command, Output } from "../../../src/runner/protocol.ts"
 
 /** A line of stdout, `{ send }` for a command, or `{ side }` for a request that came by the loopback port. */
-type Entry = Record<string, any>
+interface Entry {
+  readonly send?: Command
+  readonly side?: McpRequest
+  readonly id?: string
+  readonly method?: string
+  readonly params?: { readonly tokenUsage?: object; readonly config?: object }
+  readonly result?: { readonly decision?: string }
+}
 
 const folder = new URL("transcripts/", import.meta.url)
 const transcript = (name: string): Array<Entry> =>
@@ -41,7 +49,7 @@ const play = (entries: ReadonlyArray<Entry>, config: Partial<RunnerConfig> = {},
     const step = entry.send ? protocol.send(state, entry.send) : entry.side && protocol.receive(state, entry.side)
     const [next, outputs] = step || receiveAll(protocol, state, [frame(JSON.stringify(entry))])
     state = next
-    return outputs as ReadonlyArray<Output>
+    return outputs
   })
 }
 
@@ -123,7 +131,7 @@ it.each([
 })
 
 it("lets no option of the session open a way round the hook", () => {
-  expect(writes(play([])).find(({ id }) => id === "thread")?.params.config).toMatchObject({
+  expect(writes(play([])).find(({ id }) => id === "thread")?.params?.config).toMatchObject({
     web_search: "disabled",
     "features.unified_exec_tty": false,
   })
@@ -153,7 +161,7 @@ it("ends an interrupted turn only when its command is ended too", () => {
 
 it("holds an interrupt until Codex names the turn, and sends no turn that was interrupted in the handshake", () => {
   const [turn, ...rest] = transcript("thinking")
-  const interrupted = [turn!, { send: { type: "interrupt" } }]
+  const interrupted: Array<Entry> = [turn!, { send: { type: "interrupt" } }]
   expect(writes(play([...interrupted, ...rest])).at(-1)?.method).toBe("turn/interrupt")
   const early = play([...interrupted, ...handshake], {}, [])
   expect([early.flatMap(show), writes(early).at(-1)?.id]).toEqual([["cancelled"], "proof"])
