@@ -3,7 +3,6 @@ import { Effect, Struct } from "effect"
 import type { SqlClient, SqlError } from "effect/sql"
 import type { Event, EventOf } from "../domain/events.ts"
 import type { TranscriptMessage } from "../domain/transcript.ts"
-import { indexable } from "./words.ts"
 
 export const isClearing = (event: { readonly type: string; readonly code?: string }): boolean =>
   event.type === "notice" && event.code === "conversation_cleared"
@@ -14,23 +13,15 @@ export const projectMessage = (sql: SqlClient.SqlClient, event: Event): Effect.E
   const add = (id: string, role: TranscriptMessage["role"], bodySeq = seq) => sql`
     INSERT INTO messages (session_id, seq, id, role, nested, body_seq)
     VALUES (${sessionId}, ${seq}, ${id}, ${role}, ${Number(event.parentToolCallId !== undefined)}, ${bodySeq})`
-  const index = (text: string) =>
-    sql`INSERT INTO message_words (rowid, text) VALUES (last_insert_rowid(), ${indexable(text)})`
 
   switch (event.type) {
     case "input.delivered":
       return Effect.flatMap(
-        sql<{ readonly seq: number; readonly text: string }>`
-          SELECT seq, json ->> '$.text' AS text FROM inputs JOIN events USING (session_id, seq)
-          WHERE session_id = ${sessionId} AND id = ${event.inputId}`,
-        ([input]) => (input ? Effect.andThen(add(event.inputId, "user", input.seq), index(input.text)) : Effect.void),
+        sql<{ readonly seq: number }>`SELECT seq FROM inputs WHERE session_id = ${sessionId} AND id = ${event.inputId}`,
+        ([input]) => (input ? add(event.inputId, "user", input.seq) : Effect.void),
       )
     case "message.completed":
-      if (event.ending === "abandoned") return Effect.void
-      return Effect.andThen(
-        add(event.messageId, event.channel),
-        event.channel === "assistant" ? index(event.text) : Effect.void,
-      )
+      return event.ending === "abandoned" ? Effect.void : add(event.messageId, event.channel)
     case "tool.started":
       return add(event.toolCallId, "tool")
     case "tool.completed":

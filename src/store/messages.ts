@@ -7,8 +7,10 @@ import type { MessageQuery, SearchHit, SearchQuery, TranscriptMessage } from "..
 import { orStoreError } from "./errors.ts"
 import { sessionConditions } from "./filters.ts"
 import { messageOf, type MessageRow } from "./message-rows.ts"
+import { indexNewWords } from "./word-index.ts"
 import { matchExpression, snippetOf } from "./words.ts"
 
+const INDEXING_PAUSE = "15 seconds"
 const USUAL_PAGE = 100
 const LARGEST_PAGE = 1000
 const PAGE_BYTES = 2 * 1024 * 1024
@@ -95,11 +97,16 @@ const make = Effect.gen(function* () {
         snippet: snippetOf(text, q),
       }
     }
-    return Effect.map(pageOfRows(columns, source, limit), ({ rows, nextCursor }) => ({
-      items: rows.map(hitOf),
-      nextCursor,
-    }))
+    return Effect.map(
+      Effect.andThen(indexNewWords(sql), pageOfRows(columns, source, limit)),
+      ({ rows, nextCursor }) => ({
+        items: rows.map(hitOf),
+        nextCursor,
+      }),
+    )
   }
+
+  yield* indexNewWords(sql).pipe(Effect.delay(INDEXING_PAUSE), Effect.forever, Effect.forkScoped)
 
   return { page, stream, search }
 })

@@ -13,6 +13,7 @@ import { sessionConditions } from "./filters.ts"
 import { Owners } from "./owners.ts"
 import type { Write } from "./projections.ts"
 import { Readers } from "./readers.ts"
+import { indexNewWords } from "./word-index.ts"
 import { addSpending } from "./spending.ts"
 
 /** What is stored of a session and never shown. */
@@ -92,6 +93,7 @@ const make = Effect.gen(function* () {
     if (!Number.isSafeInteger(before)) {
       return yield* new InvalidRequest({ code: "invalid_cursor", message: "`cursor` must be a page's `nextCursor`." })
     }
+    if (query.q !== undefined) yield* indexNewWords(sql)
     const found = yield* rows(sql.and([sql`position < ${before}`, ...sessionConditions(sql, query)]), limit + 1)
     const { items, nextCursor } = pageOf(found, limit, (last) => String(last.position))
     return { items: items.map((row) => row.session), nextCursor }
