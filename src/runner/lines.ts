@@ -1,6 +1,7 @@
 /** An agent's stdout as a stream of decoded lines. The work is done a read at a time, not a line at a time. */
 import { Exit, Predicate, Schema, Stream } from "effect"
 import { SchemaJITCompiler } from "effect/schema"
+import type { Protocol } from "./protocol.ts"
 
 const NEWLINE = 0x0a
 
@@ -50,8 +51,11 @@ const parseJson = (text: string): unknown => {
   }
 }
 
-export const makeFramer = <Line>(wire: Schema.Decoder<Line>): ((text: TextLine) => Frame<Line>) => {
-  SchemaJITCompiler.enable(wire.ast)
+type Wire<Line> = Pick<Protocol<unknown, Line>, "wire" | "frequent">
+
+export const makeFramer = <Line>({ wire, frequent }: Wire<Line>): ((text: TextLine) => Frame<Line>) => {
+  if (frequent) SchemaJITCompiler.enable(frequent.ast)
+  const isFrequent = Schema.is(frequent ?? Schema.Never)
   const decode = Schema.decodeUnknownExit(wire)
   return (text) => {
     if (!Predicate.isString(text)) return { _tag: "TooLong" }
@@ -60,6 +64,7 @@ export const makeFramer = <Line>(wire: Schema.Decoder<Line>): ((text: TextLine) 
     if (!json.startsWith("{")) return { _tag: "Noise", text: json.trimEnd() }
     const raw = parseJson(json)
     if (raw === undefined) return { _tag: "Broken", text }
+    if (isFrequent(raw)) return { _tag: "Line", line: raw, raw }
     const line = decode(raw)
     return Exit.isSuccess(line) ? { _tag: "Line", line: line.value, raw } : { _tag: "Unknown", raw }
   }
@@ -67,7 +72,7 @@ export const makeFramer = <Line>(wire: Schema.Decoder<Line>): ((text: TextLine) 
 
 export const decodeLines = <Line, E>(
   stdout: Stream.Stream<Uint8Array, E>,
-  wire: Schema.Decoder<Line>,
+  wire: Wire<Line>,
   limit: number,
 ): Stream.Stream<Frame<Line>, E> =>
   Stream.suspend(() => {
@@ -76,7 +81,9 @@ export const decodeLines = <Line, E>(
     return stdout.pipe(
       // A last line may lack its newline.
       Stream.concat(Stream.succeed(Uint8Array.of(NEWLINE))),
-      Stream.map((read) => split(read).map(frame)),
-      Stream.flattenIterable,
+      Stream.mapAccumArray(
+        () => undefined,
+        (none, reads) => [none, reads.flatMap(split).map(frame)],
+      ),
     )
   })

@@ -156,9 +156,9 @@ export const makeLink = <State, Line>(options: LinkOptions<State, Line>): Link =
       mailbox.call(Effect.suspend(() => apply(protocol.receive(state, line), true))),
     ).pipe(Effect.forkScoped)
     // The next read waits for this one's commit. So output is bounded, and a command is behind one read at most.
-    yield* Stream.runForEachArray(decodeLines(child.stdout, protocol.wire, limits.lineBytes), (frames) =>
+    yield* Stream.runForEachArray(decodeLines(child.stdout, protocol, limits.lineBytes), (frames) =>
       mailbox.call(Effect.suspend(() => apply(receiveAll(protocol, state, frames), true))),
-    )
+    ).pipe(Effect.raceFirst(child.spent))
     const ending = yield* child.ending
     return protocol.explainExit?.(child.stderrTail()) ?? ending
   })

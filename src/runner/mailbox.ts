@@ -40,7 +40,10 @@ export const makeMailbox: Effect.Effect<Mailbox, never, Scope.Scope> = Effect.ge
         work: Effect.flatMap(Effect.exit(work), (exit) => Deferred.done(reply, exit)),
         dropped: Deferred.interrupt(reply),
       }
-      return Queue.offerUnsafe(letters, letter) ? Deferred.await(reply) : Effect.interrupt
+      if (!Queue.offerUnsafe(letters, letter)) return Effect.interrupt
+      // The caller is going to wait, so an idle actor need not wait for the scheduler as well.
+      Queue.flushUnsafe(letters)
+      return Deferred.await(reply)
     })
 
   return { post, call }

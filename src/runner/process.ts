@@ -16,8 +16,9 @@ export type ProcessServices = ChildProcessSpawner.ChildProcessSpawner | FileSyst
 
 export interface AgentProcess {
   readonly write: (line: unknown) => void
-  /** Ends when the process is of no more use, even if something that it started holds the pipe open. */
   readonly stdout: Stream.Stream<Uint8Array>
+  /** Ends when the process is of no more use, even if something holds its stdout open. */
+  readonly spent: Effect.Effect<void>
   readonly exited: Effect.Effect<void>
   /** Once stdout has ended: how the process went, or `undefined` if it only closed its pipes. */
   readonly exit: Effect.Effect<ChildProcessSpawner.ExitStatus | undefined>
@@ -100,7 +101,10 @@ export const startProcess: (
       }),
     )
 
-    const useless = Effect.raceFirst(Effect.andThen(exit, Effect.uninterruptible(killFamily)), Fiber.await(writer))
+    const spent = yield* Effect.raceFirst(
+      Effect.andThen(exit, Effect.uninterruptible(killFamily)),
+      Fiber.await(writer),
+    ).pipe(Effect.andThen(Effect.sleep(SETTLING_TIME)), Effect.forkScoped)
 
     const lastWord = Effect.raceFirst(
       Effect.andThen(Fiber.await(stderr), exit),
@@ -108,11 +112,16 @@ export const startProcess: (
     )
 
     return {
-      write: (line) => void Queue.offerUnsafe(stdin, Buffer.from(`${JSON.stringify(line)}\n`)),
-      stdout: child.stdout.pipe(
-        Stream.ignore,
-        Stream.interruptWhen(Effect.andThen(useless, Effect.sleep(SETTLING_TIME))),
-      ),
+      write: (line) => {
+        Queue.offerUnsafe(
+          stdin,
+          Buffer.from(`${JSON.stringify(line)}
+`),
+        )
+        Queue.flushUnsafe(stdin)
+      },
+      stdout: Stream.ignore(child.stdout),
+      spent: Fiber.join(spent),
       exited: Effect.asVoid(exit),
       exit: lastWord,
       ending: Effect.map(lastWord, describeExit),

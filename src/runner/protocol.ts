@@ -70,6 +70,8 @@ export type Step<State> = readonly [state: State, outputs: ReadonlyArray<Output>
 export interface Protocol<State, Line> {
   /** The lines of stdout that the protocol knows. Others pass quietly, unless they look like an error. */
   readonly wire: Schema.Decoder<Line>
+  /** The one shape, with no transformation in it, that most lines have. It is tried first, as a compiled guard. */
+  readonly frequent?: Schema.Decoder<Line>
   readonly initial: State
   readonly receive: (state: State, line: Line) => Step<State>
   readonly send: (state: State, command: Command) => Step<State>

@@ -67,6 +67,7 @@ export const stdioWire: (
     return {
       transport,
       lost: child.stdout.pipe(
+        Stream.interruptWhen(child.spent),
         Stream.map(makeSplitter(settings.limits.lineBytes)),
         Stream.flattenIterable,
         Stream.runForEach(receive),

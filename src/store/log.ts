@@ -134,7 +134,8 @@ const make = Effect.gen(function* () {
 
   yield* Effect.all(
     [
-      Effect.forever(Effect.flatMap(Queue.takeAll(queue), commitAll), { disableYield: true }),
+      // An idle writer commits at once. It then yields, and what arrives until its next turn shares one commit.
+      Effect.forever(Effect.flatMap(Queue.takeAll(queue), commitAll)),
       Effect.repeat(Effect.ignore(dropOldDeltas), Schedule.spaced(DELTA_LIFE_MILLIS / 4)),
     ],
     { concurrency: 2 },
@@ -144,6 +145,7 @@ const make = Effect.gen(function* () {
     Effect.suspend(() => {
       const done = Deferred.makeUnsafe<void, StoreError>()
       Queue.offerUnsafe(queue, { commit, entries: commit.events.map((event) => encode(event, commit.keepRaw)), done })
+      Queue.flushUnsafe(queue)
       return Deferred.await(done)
     })
 

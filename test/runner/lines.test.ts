@@ -42,7 +42,7 @@ it.prop(
 )
 
 it("tells a known line from an unknown one, noise and a broken frame", () => {
-  const frame = makeFramer(Schema.Struct({ type: Schema.Literal("known") }))
+  const frame = makeFramer({ wire: Schema.Struct({ type: Schema.Literal("known") }) })
   assert.deepStrictEqual(
     ['\uFEFF{"type":"known"}\r', '{"type":"new"}', "[info] starting\r", "", '{"type":'].map((line) => frame(line)._tag),
     ["Line", "Unknown", "Noise", "Noise", "Broken"],

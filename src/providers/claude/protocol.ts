@@ -16,7 +16,7 @@ import { type Memory, startMemory, translate } from "./translate.ts"
 import { retune } from "./tuning.ts"
 import { begin, cancelled, follow, interrupt, noTurns, showsTurn, type Turns } from "./turns.ts"
 import { startMeter } from "./usage.ts"
-import { Line, type LineOf } from "./wire.ts"
+import { DeltaLine, Line, type LineOf } from "./wire.ts"
 
 export interface State {
   readonly memory: Memory
@@ -158,6 +158,7 @@ export const claudeProtocol = (
   opening: Output = initialize(config),
 ): Protocol<State, Line> => ({
   wire: Line,
+  frequent: DeltaLine,
   initial: {
     memory: startMemory(resume?.totalCostUsd, resume?.plan),
     turns: noTurns,

@@ -83,7 +83,7 @@ export const findTranscript: (
 export const readRows = (path: string): Stream.Stream<Row | undefined, AgentError, TranscriptServices> =>
   Stream.unwrap(
     Effect.map(Effect.all([FileSystem.FileSystem, Settings]), ([fs, { limits }]) =>
-      decodeLines(fs.stream(path, { chunkSize: 1024 * 1024 }), Row, limits.lineBytes),
+      decodeLines(fs.stream(path, { chunkSize: 1024 * 1024 }), { wire: Row }, limits.lineBytes),
     ),
   ).pipe(
     Stream.filter((frame) => frame._tag !== "Noise" || frame.text !== ""),

@@ -26,13 +26,21 @@ const ApiUsage = Schema.Struct({
 })
 export type ApiUsage = typeof ApiUsage.Type
 
-const StreamEvent = typed("stream_event", {
+const streamed = {
   uuid: text,
   api_message_id: text,
   parent_tool_use_id: text,
   abandoned_blocks: maybe(Schema.Struct({ from_block_index: Schema.Number })),
+}
+
+const BlockDelta = typed("content_block_delta", { index: count, delta: Schema.Struct({ text, thinking: text }) })
+
+export const DeltaLine = typed("stream_event", { ...streamed, event: BlockDelta })
+
+const StreamEvent = typed("stream_event", {
+  ...streamed,
   event: Schema.Union([
-    typed("content_block_delta", { index: count, delta: Schema.Struct({ text, thinking: text }) }),
+    BlockDelta,
     typed("message_delta", { usage: maybe(ApiUsage) }),
     Schema.Struct({
       type: Schema.Literals(["message_start", "content_block_start", "content_block_stop", "message_stop"]),

@@ -14,6 +14,7 @@ import { type Action, type Job, Message } from "../work.ts"
 import type { Approvals } from "./approvals.ts"
 import type { Core } from "./core.ts"
 import type { Gate } from "./gate.ts"
+import { confine } from "./lineage.ts"
 import { compose, failureOf, prepare, type Prepared, type PrepareServices } from "./prepare.ts"
 import type { Sink } from "./sink.ts"
 
@@ -55,6 +56,7 @@ export const makeInterpreter = Effect.fnUntraced(function* (
 
   const prepareJob = Effect.fnUntraced(
     function* (job: Job) {
+      yield* confine(journal.session)
       const question = yield* budgetQuestion(journal.session)
       if (question) return dispatch(Message.OverBudget({ question, job }))
       if (agent.slot() && slots.areScarce()) yield* core.act(giveWay)

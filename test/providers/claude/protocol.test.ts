@@ -16,7 +16,7 @@ const linesOf = (name: string) =>
 
 const config = { tuning: { model: undefined, thinking: "medium", toolServers: [] } } as unknown as RunnerConfig
 const protocol = claudeProtocol(config, undefined)
-const frame = makeFramer(protocol.wire)
+const frame = makeFramer(protocol)
 const turn: Command = { type: "turn", turn: { id: "u1", inputIds: ["inp1"], origin: "input", prompt: { content: [] } } }
 
 /** Plays lines of stdout, as text or as objects, and `{ send }` commands, after one turn has been sent. */
