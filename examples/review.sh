@@ -13,7 +13,7 @@ review=$(
     echo "Review this diff. Report real faults only, and read the files round it if you need to."
     git diff "$base...HEAD"
     echo "${SCRIPTED_REPLY:-}"
-  } | eyrie run - --mode safe --output-schema "$here/review/schema.json" --max-cost 1 --timeout 600 --label review
+  } | eyrie run - --mode safe --output-schema "$here/review/schema.json" --max-turns 30 --timeout 600 --label review
 )
 
 jq -r '.findings[] | "\(.file):\(.line) \(.severity): \(.message)"' <<<"$review"

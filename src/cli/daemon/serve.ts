@@ -42,12 +42,5 @@ export const serve: (flags: ServeFlags) => Outcome<void, GlobalFlag.Setting.Iden
     },
     Effect.onInterrupt(() => stopping),
     Effect.scoped,
-    (serving) =>
-      GlobalFlag.LogLevel.use((level) =>
-        Effect.provideService(
-          serving,
-          References.MinimumLogLevel,
-          Option.getOrElse(level, () => "Info" as const),
-        ),
-      ),
+    Effect.provide(logging),
   )

@@ -24,8 +24,9 @@ it.live.each(["SIGINT", "SIGTERM", "SIGHUP"] as const)(
         })
         while ((await reader.next()).value.type !== "message.delta");
       })
-      const { code, stdout } = yield* daemon.stop(signal)
+      const { code, stdout, stderr } = yield* daemon.stop(signal)
       expect({ code, ready: stdout.split("\n")[0] }).toEqual({ code: 0, ready: `eyrie listening on ${daemon.url}` })
+      expect(JSON.parse(stderr.split("\n")[0] ?? "")).toMatchObject({ level: "INFO", message: "A run started" })
       expect(yield* sandboxProcesses).toEqual([])
     }).pipe(sandboxed),
 )
