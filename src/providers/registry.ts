@@ -11,8 +11,12 @@ export type MakeProvider = Effect.Effect<AgentProvider, never, RunnerServices | 
 
 type Makers = Readonly<Record<string, MakeProvider>>
 
+const lazily = (load: () => Promise<MakeProvider>): MakeProvider => Effect.flatten(Effect.promise(load))
+
 const builtIn: Makers = {
   claude: claudeProvider,
+  pi: lazily(async () => (await import("./pi/provider.ts")).piProvider),
+  codex: lazily(async () => (await import("./codex/provider.ts")).codexProvider),
 }
 
 const Added = Context.Reference<Makers>("eyrie/AddedProviders", { defaultValue: () => ({}) })

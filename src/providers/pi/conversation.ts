@@ -1,0 +1,70 @@
+/** Pi's conversations: files of JSON lines in the session's own folder. A fork is a copy that stops at its anchor. */
+import { randomUUID } from "node:crypto"
+import { join } from "node:path"
+import { Effect, FileSystem, Option, Schema } from "effect"
+import { AgentError } from "../../domain/errors.ts"
+import type { NativeFork, ResumeHandle } from "../../runner/contract.ts"
+
+const PiHandle = Schema.Struct({ file: Schema.String, sessionId: Schema.String })
+export type PiHandle = typeof PiHandle.Type
+
+export const readHandle = (handle: ResumeHandle | undefined): PiHandle | undefined =>
+  Option.getOrUndefined(Schema.decodeUnknownOption(PiHandle)(handle))
+
+export const newFile = (): string => `${randomUUID()}.jsonl`
+
+const open = <Fields extends Schema.Struct.Fields>(fields: Fields) =>
+  Schema.StructWithRest(Schema.Struct(fields), [Schema.Record(Schema.String, Schema.Unknown)])
+
+const readHeader = Schema.decodeUnknownOption(Schema.fromJsonString(open({ type: Schema.Literal("session") })))
+const readReply = Schema.decodeUnknownOption(
+  Schema.fromJsonString(
+    open({
+      message: open({
+        role: Schema.Literal("assistant"),
+        timestamp: Schema.Finite,
+        content: Schema.Array(open({ type: Schema.String })),
+      }),
+    }),
+  ),
+)
+
+/** The lines up to the anchor's reply, which loses its tool calls and the blocks after the anchor. */
+export const cutAt = (text: string, anchor: string, identity: { id: string; cwd: string }): Option.Option<string> =>
+  Option.gen(function* () {
+    const [timestamp, block = 0] = anchor.split(":").map(Number)
+    const lines = text.split("\n")
+    const header = yield* readHeader(lines[0])
+    const at = lines.findIndex((line) =>
+      Option.exists(readReply(line), (entry) => entry.message.timestamp === timestamp),
+    )
+    const entry = yield* readReply(lines[at])
+    const content = entry.message.content.slice(0, block + 1).filter(({ type }) => type !== "toolCall")
+    const last = { ...entry, message: { ...entry.message, content, stopReason: "stop" } }
+    return [JSON.stringify({ ...header, ...identity }), ...lines.slice(1, at), JSON.stringify(last), ""].join("\n")
+  })
+
+const inJson = (text: string): string => JSON.stringify(text).slice(1, -1)
+
+export const forkConversation: (request: NativeFork) => Effect.Effect<PiHandle, AgentError, FileSystem.FileSystem> =
+  Effect.fnUntraced(
+    function* ({ parent, parentConfig, config, anchor, files }) {
+      const fs = yield* FileSystem.FileSystem
+      const { file } = yield* Schema.decodeUnknownEffect(PiHandle)(parent)
+      const text = yield* fs.readFileString(join(parentConfig.stateDir, file))
+      const moved = text.replaceAll(inJson(files.from), () => inJson(files.to))
+      const handle = { file: newFile(), sessionId: randomUUID() }
+      const kept = yield* Effect.fromOption(cutAt(moved, anchor, { id: handle.sessionId, cwd: config.cwd }))
+      yield* fs.makeDirectory(config.stateDir, { recursive: true })
+      yield* fs.writeFileString(join(config.stateDir, handle.file), kept, { mode: 0o600 })
+      return handle
+    },
+    Effect.mapError(
+      ({ message }) =>
+        new AgentError({
+          kind: "runtime",
+          code: "fork_failed",
+          message: `Pi's conversation cannot be cut there. ${message}`,
+        }),
+    ),
+  )

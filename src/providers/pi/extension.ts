@@ -1,0 +1,96 @@
+/**
+ * Runs inside Pi, and is bundled by itself. It takes every tool call to Eyrie's policy and offers Eyrie's tools, by way
+ * of Pi's input dialog, which in RPC mode is a request on stdout.
+ */
+import { closeSync, readFileSync } from "node:fs"
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent"
+import type { HostTool, ToolResult } from "../../domain/tool.ts"
+import type { Permission } from "../../runner/contract.ts"
+import type { Setup } from "./launch.ts"
+import type { Question } from "./wire.ts"
+
+interface Answers {
+  readonly check: Permission
+  readonly servers: ReadonlyArray<string>
+  readonly list: ReadonlyArray<HostTool>
+  readonly call: ToolResult
+}
+
+const SETUP_DESCRIPTOR = 3
+
+/** Pi reads a key by its name, and gives its commands a copy of `process.env`, which leaves these out. */
+const hide = (secrets: Setup["secrets"]): void => {
+  const hidden = Object.entries(secrets).map(([name, value]) => [name, { value, enumerable: false, writable: true }])
+  process.env = Object.defineProperties({ ...process.env }, Object.fromEntries(hidden))
+}
+
+/** The descriptor can be read once, and Pi loads its extensions anew at each reload. */
+const readSetup = (kept: typeof globalThis & { eyrieSetup?: Setup } = globalThis): Setup => {
+  if (kept.eyrieSetup) return kept.eyrieSetup
+  const setup: Setup = JSON.parse(readFileSync(SETUP_DESCRIPTOR, "utf8"))
+  closeSync(SETUP_DESCRIPTOR)
+  hide(setup.secrets)
+  return (kept.eyrieSetup = setup)
+}
+
+/** Throws if the run is aborted first. For a `check`, that blocks the call. */
+const ask = async <Asked extends Question>(
+  { ui, signal }: ExtensionContext,
+  question: Asked,
+): Promise<Answers[Asked["kind"]]> => {
+  const answer = await ui.input("eyrie", JSON.stringify(question), signal && { signal })
+  if (answer === undefined) throw new Error("The run was interrupted.")
+  return JSON.parse(answer)
+}
+
+export default function eyrie(pi: ExtensionAPI): void {
+  const { endpoint, systemPrompt } = readSetup()
+  if (endpoint) pi.registerProvider(endpoint.provider, endpoint.config)
+  let offered: ReadonlyArray<string> = []
+
+  const offer = (server: string, { name: tool, description, inputSchema }: HostTool): string => {
+    const name = `mcp__${server}__${tool}`
+    pi.registerTool({
+      name,
+      label: tool,
+      description,
+      parameters: inputSchema,
+      execute: async (toolCallId, input, _signal, _onUpdate, context) => {
+        const { content, isError } = await ask(context, { kind: "call", toolCallId, server, tool, input })
+        // A call may change what is on offer: a sign-in, for one.
+        await refreshTools(context)
+        return { content: [...content], isError, details: undefined }
+      },
+    })
+    return name
+  }
+
+  const refreshTools = async (context: ExtensionContext): Promise<void> => {
+    const servers = await ask(context, { kind: "servers" })
+    const lists = await Promise.all(servers.map((server) => ask(context, { kind: "list", server })))
+    const others = pi.getActiveTools().filter((name) => !offered.includes(name))
+    offered = servers.flatMap((server, index) => lists[index]?.map((tool) => offer(server, tool)) ?? [])
+    pi.setActiveTools([...others, ...offered])
+  }
+
+  pi.on("tool_call", async ({ toolCallId, toolName: name, input }, context) => {
+    const permission = await ask(context, { kind: "check", toolCallId, name, input })
+    if (permission.decision === "deny") return { block: true, reason: permission.reason }
+    if (permission.input === undefined) return undefined
+    for (const key of Object.keys(input)) Reflect.deleteProperty(input, key)
+    Object.assign(input, permission.input)
+    return undefined
+  })
+
+  pi.on("before_agent_start", async (event, context) => {
+    await refreshTools(context)
+    return { systemPrompt: systemPrompt.replace ? systemPrompt.text : `${event.systemPrompt}\n\n${systemPrompt.text}` }
+  })
+
+  // Another extension's command must not move the process to a conversation that Eyrie knows nothing of.
+  pi.on("session_before_switch", () => ({ cancel: true }))
+  pi.on("session_before_fork", () => ({ cancel: true }))
+  pi.on("session_before_tree", () => ({ cancel: true }))
+
+  pi.on("session_start", (_event, { ui }) => ui.setStatus("eyrie", "guarding"))
+}

@@ -1,0 +1,54 @@
+/** Pi's command line. Secrets and the system prompt go to Eyrie's extension on descriptor 3. */
+import { createRequire } from "node:module"
+import { dirname, join } from "node:path"
+import { Redacted } from "effect"
+import type { Failure } from "../../domain/errors.ts"
+import type { RunnerConfig } from "../../runner/contract.ts"
+import type { CommandLine } from "../../runner/protocol.ts"
+import { failure } from "../failures.ts"
+import type { Access } from "./access.ts"
+import { piToolName } from "./tools.ts"
+
+export interface Setup extends Omit<Access, "env">, Pick<RunnerConfig, "systemPrompt"> {}
+
+const extension = (): string =>
+  join(dirname(createRequire(import.meta.url).resolve("eyrie/package.json")), "dist", "pi-extension", "main.js")
+
+// Pi reads context files whatever the trust, and follows their links. Eyrie passes on an untrusted workspace's itself.
+const UNTRUSTED = ["--no-approve", "--no-context-files", "--no-mcp"]
+const NO_RESOURCES = ["--no-extensions", "--no-skills", "--no-prompt-templates"]
+
+const piArgs = (config: RunnerConfig, file: string): ReadonlyArray<string> => {
+  const { tuning, tools, stateDir, purpose } = config
+  return [
+    ["--mode", "rpc", "--offline", "--no-themes", "--extension", extension()],
+    config.trustWorkspace ? ["--approve"] : UNTRUSTED,
+    config.userConfig ? [] : NO_RESOURCES,
+    // Without `--session-dir`, even an untrusted workspace's settings choose it.
+    purpose === "completion" ? ["--no-session"] : ["--session-dir", stateDir, "--session", join(stateDir, file)],
+    tuning.model === undefined ? [] : ["--model", tuning.model],
+    ["--thinking", tuning.thinking],
+    tools === undefined ? [] : ["--tools", [...tools.map(piToolName), "mcp__*"].join(",")],
+  ].flat()
+}
+
+export const piCommandLine = (
+  config: RunnerConfig,
+  { env, ...access }: Access,
+  file: string,
+): Omit<CommandLine, "executable"> => {
+  const setup: Setup = { ...access, systemPrompt: config.systemPrompt }
+  return { args: piArgs(config, file), cwd: config.cwd, env, secret: Redacted.make(JSON.stringify(setup)) }
+}
+
+export const explainExit = (stderrTail: string): Failure | undefined => {
+  const lineWith = (sign: RegExp) => stderrTail.split("\n").find((line) => sign.test(line))
+  const model = lineWith(/^Error: .*(Model ".*" |Unknown provider)/)
+  if (model) return failure("unknown_model", model)
+  const session = lineWith(/^Error: .*session (file|working directory)/i)
+  if (session) return failure("resume_failed", session)
+  if (lineWith(/^No models available/)) return failure("not_logged_in", "Pi has no model with a credential")
+  if (!lineWith(/^Node\.js v(1\d|20|21|22\.1?[0-8])\.|^env: .*node/)) return undefined
+  const message = "Pi needs Node 22.19 or later as `node` on the session's PATH."
+  return { kind: "configuration", code: "spawn_failed", message }
+}

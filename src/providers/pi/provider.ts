@@ -1,0 +1,89 @@
+/** Pi, in RPC mode, as a provider. */
+import { createRequire } from "node:module"
+import { join } from "node:path"
+import { Effect, Record } from "effect"
+import { captureServices } from "../../domain/capture.ts"
+import { AgentError } from "../../domain/errors.ts"
+import type { Capabilities } from "../../domain/provider.ts"
+import { Settings } from "../../domain/settings.ts"
+import type { AgentProvider } from "../../runner/contract.ts"
+import type { Driver } from "../../runner/protocol.ts"
+import { makeRunner, type RunnerServices } from "../../runner/runner.ts"
+import { findExecutable, installationOf, type Program } from "../executable.ts"
+import { piAccess } from "./access.ts"
+import { forkConversation, newFile, readHandle } from "./conversation.ts"
+import { piCommandLine } from "./launch.ts"
+import { piProtocol, type State } from "./protocol.ts"
+import { describeTool } from "./tools.ts"
+import type { Line } from "./wire.ts"
+
+const capabilities: Capabilities = {
+  policy: "native",
+  modifyInput: "native",
+  hostTools: "native",
+  interrupt: "native",
+  steer: "native",
+  resume: "native",
+  fork: "native",
+  reconfigure: "emulated",
+  images: "native",
+  imageGuard: "native",
+  documents: "none",
+  reasoning: "native",
+  commands: "native",
+  compaction: "native",
+  backgroundTasks: "none",
+  cost: "native",
+}
+
+const PACKAGE = "@earendil-works/pi-coding-agent"
+
+const program: Program = {
+  name: "pi",
+  variable: "EYRIE_PI_BIN",
+  installed: () =>
+    (createRequire(import.meta.url).resolve.paths(PACKAGE) ?? []).map((folder) =>
+      join(folder, PACKAGE, "dist", "bundle", "cli.js"),
+    ),
+  hint: `Install it with \`npm install -g ${PACKAGE}\`, or set EYRIE_PI_BIN. It needs Node 22.19 or later on PATH.`,
+}
+
+export const piProvider: Effect.Effect<AgentProvider, never, RunnerServices> = Effect.gen(function* () {
+  const withServices = yield* captureServices<RunnerServices>()
+  const settings = yield* Settings
+
+  const driver: Driver<State, Line> = {
+    launch: Effect.fnUntraced(function* (config, resume) {
+      const handle = readHandle(resume)
+      const file = handle?.file ?? newFile()
+      const commandLine = piCommandLine(config, yield* piAccess(settings.env, config), file)
+      return {
+        commandLine: { ...commandLine, executable: yield* withServices(findExecutable(program)) },
+        protocol: piProtocol({ ...config, file, resumes: handle !== undefined }),
+      }
+    }),
+    sessionIdOf: (handle) => readHandle(handle)?.sessionId,
+    // Only the command line resolves a model's short name.
+    canRetune: (from, to) => from.model === to.model,
+  }
+
+  return {
+    id: "pi",
+    capabilities,
+    installation: withServices(installationOf(program)),
+    validate: Effect.fnUntraced(function* (config) {
+      if (!Record.isEmptyReadonlyRecord(config.providerOptions)) {
+        const message = "The provider pi takes no providerOptions."
+        return yield* new AgentError({ kind: "configuration", code: "invalid_provider_options", message })
+      }
+      yield* piAccess(settings.env, config)
+      return yield* Effect.match(findExecutable(program), {
+        onSuccess: () => [],
+        onFailure: ({ code, message }) => [{ code, message }],
+      })
+    }, withServices),
+    describeTool,
+    fork: (request) => withServices(forkConversation(request)),
+    createRunner: (options) => withServices(makeRunner(driver, options)),
+  }
+})
