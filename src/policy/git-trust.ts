@@ -5,7 +5,7 @@
  */
 import { dirname, join, resolve } from "node:path"
 import { Effect } from "effect"
-import { fields, type Git, type GitServices, makeGit, toText } from "../workspace/git.ts"
+import { configVariables, fields, type Git, type GitServices, makeGit, toText } from "../workspace/git.ts"
 import { exists, isInside, realPath, textOf } from "./disk.ts"
 import { runsCode } from "./places.ts"
 
@@ -92,15 +92,6 @@ export const untrustedGitVariables = Effect.fnUntraced(function* (
     ...(settings.some(({ own, key }) => !own && TRANSPORTS.test(key)) ? { GIT_ALLOW_PROTOCOL: "" } : {}),
   }
 })
-
-const configVariables = (config: Readonly<Record<string, string>>, first: number) =>
-  Object.fromEntries([
-    ["GIT_CONFIG_COUNT", String(first + Object.keys(config).length)] as const,
-    ...Object.entries(config).flatMap(([key, value], n) => [
-      [`GIT_CONFIG_KEY_${first + n}`, key] as const,
-      [`GIT_CONFIG_VALUE_${first + n}`, value] as const,
-    ]),
-  ])
 
 /** The nearest folder that git may take for a repository: one with a .git, or a bare one, which a clone can carry. */
 const repositoryOf = (folder: string): string | undefined => {

@@ -59,7 +59,7 @@ const SECRET_NAME = new RegExp(
     String.raw`\.env([.*].*)?|.+\.env|\.envrc|\.dev\.vars`,
     String.raw`id_(rsa|dsa|ecdsa|ed25519)(_sk)?|.+\.(pem|key|p12|pfx|jks|keystore|ppk|kdbx|tfstate|tfvars)`,
     String.raw`[._]netrc|\.(npmrc|pypirc|pgpass|my\.cnf|htpasswd|git-credentials|vault-token|claude\.json)`,
-    String.raw`\.?credentials\.(json|toml|ya?ml)|secrets?\.(json|toml|ya?ml)|\.\w+_history`,
+    String.raw`\.?credentials\.(json|toml|ya?ml)|secrets?\.(json|toml|ya?ml)|auth\.json|\.\w+_history`,
   )})$`,
   "i",
 )

@@ -32,12 +32,12 @@ export type GitServices = Settings | ChildProcessSpawner.ChildProcessSpawner
 const inert = { "core.hooksPath": "/dev/null", "core.fsmonitor": "false" }
 
 /** Unlike `-c`, variables can carry a key that contains `=`. */
-const configVariables = (config: Readonly<Record<string, string>>): Environment =>
+export const configVariables = (config: Readonly<Record<string, string>>, first = 0): Record<string, string> =>
   Object.fromEntries([
-    ["GIT_CONFIG_COUNT", String(Object.keys(config).length)],
+    ["GIT_CONFIG_COUNT", String(first + Object.keys(config).length)] as const,
     ...Object.entries(config).flatMap(([key, value], n) => [
-      [`GIT_CONFIG_KEY_${n}`, key],
-      [`GIT_CONFIG_VALUE_${n}`, value],
+      [`GIT_CONFIG_KEY_${first + n}`, key] as const,
+      [`GIT_CONFIG_VALUE_${first + n}`, value] as const,
     ]),
   ])
 

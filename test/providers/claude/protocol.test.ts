@@ -14,7 +14,10 @@ const linesOf = (name: string) =>
     .trim()
     .split("\n")
 
-const config = { tuning: { model: undefined, thinking: "medium", toolServers: [] } } as unknown as RunnerConfig
+const config = {
+  systemPrompt: { text: "", replace: false },
+  tuning: { model: undefined, thinking: "medium", toolServers: [] },
+} as unknown as RunnerConfig
 const protocol = claudeProtocol(config, undefined)
 const frame = makeFramer(protocol)
 const turn: Command = { type: "turn", turn: { id: "u1", inputIds: ["inp1"], origin: "input", prompt: { content: [] } } }
