@@ -1,23 +1,12 @@
 /** What the commands have in common: how they reach Eyrie, and how they take shortened ids. */
 import { Effect, Layer } from "effect"
-import { Command, type GlobalFlag } from "effect/cli"
-import type { InvalidRequest, StoreError } from "../domain/errors.ts"
+import { Command } from "effect/cli"
 import type { Session } from "../domain/session.ts"
 import type { Reach } from "./daemon/connect.ts"
 import { call, Daemon } from "./daemon/daemon.ts"
 import { misused, type Stop } from "./exit.ts"
+import { type Failure, lazily, type Services } from "./outcome.ts"
 import { stderr } from "./terminal/output.ts"
-
-/** Runs something from a module that is loaded only now, so that no command pays for another's code. */
-export const lazily = <Module, A, E, R>(
-  load: () => Promise<Module>,
-  use: (module: Module) => Effect.Effect<A, E, R>,
-): Effect.Effect<A, E, R> => Effect.flatMap(Effect.promise(load), use)
-
-type Services = Command.Environment | GlobalFlag.Setting.Identifier<"data-dir">
-/** Eyrie's own errors get this far only while it starts. */
-type Failure = Stop | InvalidRequest | StoreError
-export type Outcome<A = void, R = never> = Effect.Effect<A, Failure, Services | R>
 
 export const daemon = (reach: Reach = {}): Layer.Layer<Daemon, Failure, Services> =>
   Layer.effect(

@@ -1,8 +1,9 @@
 /** `run` and `chat`, the two ways to talk to an agent. */
 import { Command, Flag } from "effect/cli"
 import { Delivery } from "../../domain/input.ts"
-import { examples, lazily } from "../command.ts"
+import { examples } from "../command.ts"
 import { amount, choice, demo, on, optionalArgument, paths, text } from "../flags.ts"
+import { lazily } from "../outcome.ts"
 import { sessionFlags } from "../session-flags.ts"
 
 const runFlags = {

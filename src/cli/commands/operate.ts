@@ -1,10 +1,11 @@
 /** Commands about the daemon itself. */
 import { Effect } from "effect"
 import { Command } from "effect/cli"
-import { action, done, examples, lazily } from "../command.ts"
+import { action, done, examples } from "../command.ts"
 import { call } from "../daemon/daemon.ts"
 import { openSite } from "../daemon/site.ts"
 import { argument, demo, json, on, text, whole } from "../flags.ts"
+import { lazily } from "../outcome.ts"
 import { stdout } from "../terminal/output.ts"
 
 const serveFlags = {

@@ -1,9 +1,10 @@
 /** `eyrie chat`: a session's past and present above, and a line to type on below. */
 import { Deferred, Effect, Stream } from "effect"
-import { daemon, type Outcome } from "../command.ts"
+import { daemon } from "../command.ts"
 import type { ChatFlags } from "../commands/converse.ts"
 import { call, Daemon, stream } from "../daemon/daemon.ts"
 import { misused } from "../exit.ts"
+import type { Outcome } from "../outcome.ts"
 import { makeEditor } from "../terminal/editor.ts"
 import { count, dollars, dotted, shortId, thousands } from "../terminal/format.ts"
 import { type Cancelled, openKeyboard } from "../terminal/keyboard.ts"

@@ -2,7 +2,7 @@
 import { Context, Effect, Layer, type Scope } from "effect"
 import { Eyrie, type EyrieOptions } from "../../eyrie.ts"
 import { Server, type ServerOptions } from "../../http/server.ts"
-import type { Outcome } from "../command.ts"
+import type { Outcome } from "../outcome.ts"
 
 export const host = (eyrie: EyrieOptions, server: ServerOptions): Outcome<Server["Service"], Scope.Scope> =>
   Effect.map(Layer.build(Layer.provide(Server.layer(server), Eyrie.layer(eyrie))), Context.get(Server))

@@ -1,8 +1,8 @@
 /** `eyrie serve`: holds the data folder, and runs until a signal comes. */
 import { Effect, Layer, Logger, Option, References } from "effect"
 import { GlobalFlag } from "effect/cli"
-import type { Outcome } from "../command.ts"
 import type { ServeFlags } from "../commands/operate.ts"
+import type { Outcome } from "../outcome.ts"
 import { quoted } from "../terminal/format.ts"
 import { stderr, stdout } from "../terminal/output.ts"
 import { claimFolder, publishAddress } from "./address.ts"

@@ -3,9 +3,9 @@ import { resolve } from "node:path"
 import { Effect, type Scope } from "effect"
 import type { Environment } from "../../domain/settings.ts"
 import { defaultDataDir } from "../../settings.ts"
-import { lazily, type Outcome } from "../command.ts"
 import { env } from "../environment.ts"
 import { DataDir } from "../flags.ts"
+import { lazily, type Outcome } from "../outcome.ts"
 
 export interface Site {
   readonly dataDir: string
