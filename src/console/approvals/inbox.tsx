@@ -1,0 +1,44 @@
+/** All that waits for a person, across sessions, oldest first. */
+import { Inbox as InboxIcon } from "lucide-react"
+import type { FC } from "react"
+import { Link } from "wouter"
+import { useApprovals, useSession } from "../data/queries.ts"
+import { parts, projectOf, titleOf } from "../format.ts"
+import { Page } from "../ui/page.tsx"
+import { Empty, Loaded } from "../ui/states.tsx"
+import { ApprovalCard } from "./card.tsx"
+
+const Origin: FC<{ id: string }> = ({ id }) => {
+  const session = useSession(id).data
+  return (
+    session && (
+      <Link className="origin clip" to={`/sessions/${id}`}>
+        {parts(projectOf(session), titleOf(session))}
+      </Link>
+    )
+  )
+}
+
+const focusFirst = (list: HTMLElement | null) => list?.querySelector("form")?.focus()
+
+export const Inbox: FC = () => (
+  <Page title="Inbox">
+    <Loaded query={useApprovals()}>
+      {(approvals) =>
+        approvals.length === 0 ? (
+          <Empty icon={InboxIcon} title="Nothing needs you">
+            When an agent wants to run a command, edit a file or ask a question, it waits here.
+          </Empty>
+        ) : (
+          <div className="stack" ref={focusFirst}>
+            {approvals.map((approval) => (
+              <ApprovalCard key={approval.approvalId} approval={approval}>
+                <Origin id={approval.sessionId} />
+              </ApprovalCard>
+            ))}
+          </div>
+        )
+      }
+    </Loaded>
+  </Page>
+)

@@ -1,0 +1,126 @@
+/** Where a person writes to the agent. The draft is kept until the daemon has accepted it. */
+import { ArrowUp, Paperclip, Square, X } from "lucide-react"
+import { type FC, type KeyboardEvent, type ReactNode, useRef, useState } from "react"
+import type { Attachment, Delivery, InputRequest } from "../../domain/input.ts"
+import { useAction } from "../data/queries.ts"
+import { IconButton } from "../ui/controls.tsx"
+import { useStored } from "../ui/hooks.ts"
+import { Problem } from "../ui/states.tsx"
+import { MessageBox } from "./message-box.tsx"
+import { commandIn } from "./typing.ts"
+
+const attachmentOf = (file: File) =>
+  new Promise<Attachment>((resolve, reject) => {
+    const reader = new FileReader()
+    reader.addEventListener("load", () =>
+      resolve({ name: file.name, data: (reader.result as string).replace(/^[^,]*,?/, "") }),
+    )
+    reader.addEventListener("error", () => reject(new Error(`${file.name} cannot be read. Is it a folder?`)))
+    reader.readAsDataURL(file)
+  })
+
+/** With no keyboard, focus would cover half the screen, and Enter is the only way to a new line. */
+const isTouch = matchMedia("(pointer: coarse)").matches
+
+interface Props {
+  readonly sessionId?: string
+  readonly onSend: (request: InputRequest) => Promise<unknown>
+  /** Given while the agent works. */
+  readonly onStop?: (() => Promise<unknown>) | undefined
+  readonly children: ReactNode
+}
+
+export const Composer: FC<Props> = ({ sessionId, onSend, onStop, children }) => {
+  const [text, setText] = useStored(sessionStorage, `draft:${sessionId ?? "new"}`)
+  const [files, setFiles] = useState<ReadonlyArray<File>>([])
+  const [isSending, setSending] = useState(false)
+  const picker = useRef<HTMLInputElement>(null)
+  const attach = (more: FileList | null) => setFiles([...files, ...(more ?? [])])
+  const isEmpty = text.trim() === "" && files.length === 0
+
+  const stop = useAction(async () => onStop?.())
+  const send = useAction(async (delivery: Delivery) => {
+    const attachments = await Promise.all(files.map(attachmentOf))
+    const content = attachments.length > 0 ? { text, attachments } : (commandIn(text) ?? { text })
+    await onSend({ ...content, delivery })
+    setText("")
+    setFiles([])
+    setSending(false)
+  })
+  const submit = (delivery: Delivery) => {
+    if (isEmpty || isSending) return
+    setSending(true)
+    send.mutate(delivery, { onError: () => setSending(false) })
+  }
+
+  const press = (event: KeyboardEvent<HTMLTextAreaElement>) => {
+    const hasModifier = event.ctrlKey || event.metaKey
+    if (event.key === "Enter" && !event.shiftKey && !isTouch) submit(hasModifier && onStop ? "steer" : "queue")
+    else if (event.key === "." && hasModifier) stop.mutate()
+    else if (event.key === "Escape") event.currentTarget.blur()
+    else return
+    event.preventDefault()
+  }
+
+  return (
+    <div
+      className="composer"
+      onDragOver={(event) => event.dataTransfer.types.includes("Files") && event.preventDefault()}
+      onDrop={(event) => {
+        if (event.dataTransfer.files.length > 0) event.preventDefault()
+        attach(event.dataTransfer.files)
+      }}
+    >
+      <Problem error={send.error ?? stop.error} />
+      <div className="files">
+        {files.map((file, index) => (
+          <span key={index} className="file">
+            <span className="clip">{file.name}</span>
+            <IconButton icon={X} label={`Remove ${file.name}`} onClick={() => setFiles(files.toSpliced(index, 1))} />
+          </span>
+        ))}
+      </div>
+      <MessageBox
+        sessionId={sessionId}
+        text={text}
+        onText={setText}
+        readOnly={isSending}
+        autoFocus={!isTouch}
+        placeholder={sessionId ? "Write a message, @ to mention, / for commands" : "Describe the task"}
+        onKeyDown={press}
+        onPaste={(event) => {
+          if (!event.clipboardData.types.includes("text/plain")) attach(event.clipboardData.files)
+        }}
+      />
+      <div className="toolbar">
+        <input
+          ref={picker}
+          type="file"
+          multiple
+          hidden
+          onChange={({ target }) => {
+            attach(target.files)
+            target.value = ""
+          }}
+        />
+        <IconButton icon={Paperclip} label="Attach files" onClick={() => picker.current?.click()} />
+        <div className="settings">{children}</div>
+        {onStop && !isEmpty && (
+          <button title="Join the current run (Ctrl+Enter)" onClick={() => submit("steer")}>
+            Steer
+          </button>
+        )}
+        {onStop && <IconButton className="round stop" icon={Square} label="Stop" onClick={() => stop.mutate()} />}
+        {!(onStop && isEmpty) && (
+          <IconButton
+            className="round primary"
+            icon={ArrowUp}
+            label={onStop ? "Queue" : "Send"}
+            disabled={isEmpty || isSending}
+            onClick={() => submit("queue")}
+          />
+        )}
+      </div>
+    </div>
+  )
+}

@@ -1,0 +1,77 @@
+import { Download, Folder, GitBranch, Pencil, Trash2 } from "lucide-react"
+import { type FC, memo } from "react"
+import { Link, useLocation } from "wouter"
+import type { Session } from "../../domain/session.ts"
+import { eyrie, sessionUrl } from "../data/client.ts"
+import { compact, dollars, projectOf, titleOf } from "../format.ts"
+import { Field, FormButton } from "../ui/controls.tsx"
+import { listOf, textOf } from "../ui/form-data.ts"
+import { Header } from "../ui/page.tsx"
+
+const Context: FC<NonNullable<Session["context"]>> = ({ tokens, window }) => {
+  if (!window) return <span className="fact">{compact(tokens)} in context</span>
+  const percent = Math.round((100 * tokens) / window)
+  return (
+    <span className="fact" title={`${compact(tokens)} of ${compact(window)} tokens`}>
+      <svg className="ring" viewBox="0 0 16 16" aria-hidden>
+        <circle cx="8" cy="8" r="6" />
+        <circle cx="8" cy="8" r="6" pathLength={100} strokeDasharray={`${percent} 100`} />
+      </svg>
+      {percent}% <span className="wide-only">context</span>
+    </span>
+  )
+}
+
+export const SessionHeader: FC<{ session: Session }> = memo(({ session }) => {
+  const { id, worktree, context, usage, budget, forkedFrom } = session
+  const [, navigate] = useLocation()
+  const origin = forkedFrom?.sessionId ?? session.parentId
+  const edit = (form: FormData) =>
+    eyrie.sessions.update(id, {
+      title: textOf(form, "title") || null,
+      status: textOf(form, "status") || null,
+      labels: listOf(form, "labels", ","),
+    })
+  return (
+    <Header title={titleOf(session)}>
+      <span className="fact wide-only" title={session.cwd}>
+        {worktree ? <GitBranch /> : <Folder />} {worktree?.branch ?? projectOf(session)}
+      </span>
+      {origin && (
+        <Link className="fact wide-only" to={`/sessions/${origin}`}>
+          {forkedFrom ? "Forked from" : "Started by"} another session
+        </Link>
+      )}
+      <span className="end" />
+      {context && <Context {...context} />}
+      <span className="fact" title={`${compact(usage.outputTokens)} tokens written`}>
+        {dollars(usage.costUsd)} {budget?.maxCostUsd && `of ${dollars(budget.maxCostUsd)}`}
+      </span>
+      <div className="tools">
+        <FormButton icon={Pencil} title="Edit session" verb="Save" onSubmit={edit}>
+          <Field name="title" label="Title" defaultValue={session.title} />
+          <Field name="labels" label="Labels" placeholder="bug, backend" defaultValue={session.labels.join(", ")} />
+          <Field name="status" label="Status" placeholder="In review" defaultValue={session.status} />
+        </FormButton>
+        <a
+          className="button icon wide-only"
+          href={sessionUrl(id, "export")}
+          download={`${id}.md`}
+          title="Export as Markdown"
+          aria-label="Export as Markdown"
+        >
+          <Download />
+        </a>
+        <FormButton
+          icon={Trash2}
+          title="Delete session"
+          verb="Delete"
+          isDangerous
+          onSubmit={() => eyrie.sessions.remove(id).then(() => navigate("/new"))}
+        >
+          <p>This stops the agent and erases the conversation for good. The changes that it made to files stay.</p>
+        </FormButton>
+      </div>
+    </Header>
+  )
+})

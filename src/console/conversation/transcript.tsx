@@ -1,0 +1,53 @@
+/** The conversation. Only the entries in view are drawn, and the view follows the end until the reader scrolls away. */
+import { ArrowDown } from "lucide-react"
+import { type FC, type UIEvent, useLayoutEffect, useRef, useState } from "react"
+import { Virtualizer } from "virtua"
+import type { Entry } from "../data/timeline.ts"
+import { IconButton } from "../ui/controls.tsx"
+import { EntryView } from "./entry.tsx"
+
+const NEAR_THE_END = 24
+
+export const Transcript: FC<{ entries: ReadonlyArray<Entry> }> = ({ entries }) => {
+  const viewport = useRef<HTMLDivElement>(null)
+  const last = useRef({ top: 0, height: 0 })
+  const [isFollowing, setFollowing] = useState(true)
+
+  useLayoutEffect(() => {
+    const element = viewport.current
+    if (!isFollowing || !element) return
+    const observer = new ResizeObserver(() => element.scrollTo({ top: element.scrollHeight }))
+    for (const resized of [element, ...element.children]) observer.observe(resized)
+    return () => observer.disconnect()
+  }, [isFollowing])
+
+  const onScroll = ({ currentTarget: { scrollTop: top, scrollHeight: height, clientHeight } }: UIEvent) => {
+    if (height - top - clientHeight < NEAR_THE_END && top > last.current.top) setFollowing(true)
+    // The position also moves up when entries turn out shorter than was guessed.
+    else if (top < last.current.top && height >= last.current.height && height - top - clientHeight > 1)
+      setFollowing(false)
+    last.current = { top, height }
+  }
+
+  return (
+    <div className="transcript">
+      <div ref={viewport} className="viewport" role="region" aria-label="Conversation" tabIndex={0} onScroll={onScroll}>
+        <Virtualizer data={entries} itemSize={48} bufferSize={600}>
+          {(entry) => (
+            <div key={entry.seq} className="column">
+              <EntryView entry={entry} />
+            </div>
+          )}
+        </Virtualizer>
+      </div>
+      {!isFollowing && (
+        <IconButton
+          className="round jump"
+          icon={ArrowDown}
+          label="Jump to the end"
+          onClick={() => setFollowing(true)}
+        />
+      )}
+    </div>
+  )
+}

@@ -1,0 +1,44 @@
+/** The one client, and what its requests reveal about the daemon. */
+import { useSyncExternalStore } from "react"
+import { createClient } from "../../client/index.ts"
+
+type Reach = "unknown" | "online" | "offline" | "signed-out"
+
+let reach: Reach = "unknown"
+const listeners = new Set<() => void>()
+
+const report = (next: Reach) => {
+  reach = next
+  for (const listener of listeners) listener()
+}
+
+const subscribe = (listener: () => void) => {
+  listeners.add(listener)
+  return () => listeners.delete(listener)
+}
+
+export const useReach = (): Reach => useSyncExternalStore(subscribe, () => reach)
+
+const reachOf = ({ status }: Response): Reach => {
+  if (status === 401) return "signed-out"
+  // A proxy answers for a daemon that is away.
+  return status === 502 || status === 504 ? "offline" : "online"
+}
+
+export const eyrie = createClient({
+  url: location.origin,
+  reconnectFor: Infinity,
+  fetch: async (url, init) => {
+    try {
+      const response = await fetch(url, init)
+      report(reachOf(response))
+      return response
+    } catch (error) {
+      if (!init.signal?.aborted) report("offline")
+      throw error
+    }
+  },
+})
+
+export const sessionUrl = (id: string, ...path: ReadonlyArray<string>): string =>
+  `/v1/sessions/${[id, ...path].map(encodeURIComponent).join("/")}`

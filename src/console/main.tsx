@@ -1,0 +1,13 @@
+import { QueryClientProvider } from "@tanstack/react-query"
+import { createRoot } from "react-dom/client"
+import { Router } from "wouter"
+import { App } from "./app.tsx"
+import { cache } from "./data/queries.ts"
+
+createRoot(document.getElementById("root")!).render(
+  <QueryClientProvider client={cache}>
+    <Router base="/console">
+      <App />
+    </Router>
+  </QueryClientProvider>,
+)

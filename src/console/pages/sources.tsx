@@ -1,0 +1,114 @@
+/** MCP servers, REST APIs and folders whose tools agents can use. */
+import { ChevronRight, KeyRound, Plug, Trash2 } from "lucide-react"
+import type { FC } from "react"
+import type { Source } from "../../domain/source.ts"
+import { eyrie } from "../data/client.ts"
+import { useAction, useSources } from "../data/queries.ts"
+import { parts, plural } from "../format.ts"
+import { Field, Fold, FormButton } from "../ui/controls.tsx"
+import { filled, textOf } from "../ui/form-data.ts"
+import { WebLink } from "../ui/markdown.tsx"
+import { Page } from "../ui/page.tsx"
+import { Empty, Loaded, Problem, Spinner } from "../ui/states.tsx"
+import { definitionOf, SOURCE_KINDS, SourceFields } from "./source-form.tsx"
+
+const STATES = {
+  untested: <span className="tag">Untested</span>,
+  ready: <span className="tag success">Ready</span>,
+  needs_auth: <span className="tag warning">Needs a credential</span>,
+  failed: <span className="tag error">Failed</span>,
+}
+
+const addressOf = (source: Source) => {
+  if (source.kind === "mcp-stdio") return [source.command, ...(source.args ?? [])].join(" ")
+  return source.kind === "folder" ? source.path : source.url
+}
+
+const SourceRow: FC<{ source: Source }> = ({ source }) => {
+  const { name, tools, credentials, error } = source
+  const test = useAction(() => eyrie.sources.test(name))
+  const signIn = useAction(() => eyrie.sources.startSignIn(name))
+  const usesOAuth = "url" in source && (source.auth ? source.auth.kind === "oauth" : source.state === "needs_auth")
+  const setSecrets = (form: FormData) =>
+    eyrie.sources.setCredential(name, filled(form, credentials) as Record<string, string>)
+  return (
+    <li>
+      <div className="row">
+        <Plug />
+        <div className="grow">
+          <h2>{name}</h2>
+          <small>{parts(SOURCE_KINDS[source.kind], addressOf(source), source.default && "in new sessions")}</small>
+        </div>
+        {STATES[source.state]}
+        {usesOAuth && <button onClick={() => signIn.mutate()}>Sign in</button>}
+        <button onClick={() => test.mutate()}>{test.isPending && <Spinner />} Test</button>
+        {credentials.length > 0 && (
+          <FormButton icon={KeyRound} title={`Secrets of ${name}`} verb="Save" onSubmit={setSecrets}>
+            {credentials.map((secret) => (
+              <Field key={secret} type="password" name={secret} label={secret} placeholder="Unchanged" />
+            ))}
+          </FormButton>
+        )}
+        <FormButton
+          icon={Trash2}
+          title={`Remove ${name}`}
+          verb="Remove"
+          isDangerous
+          onSubmit={() => eyrie.sources.remove(name)}
+        >
+          <p>Sessions lose its tools, and its credential is erased.</p>
+        </FormButton>
+      </div>
+      {signIn.data && Date.parse(source.signedInAt ?? "0") < signIn.submittedAt && (
+        <WebLink href={signIn.data.url}>Continue at {new URL(signIn.data.url).host}</WebLink>
+      )}
+      <Problem error={test.error ?? signIn.error ?? (error ? { message: error } : null)} />
+      {tools.length > 0 && (
+        <Fold summary={[<ChevronRight key="icon" className="chevron" />, plural(tools.length, "tool")]}>
+          <code className="muted">{tools.join(", ")}</code>
+        </Fold>
+      )}
+    </li>
+  )
+}
+
+const importServers = async (form: FormData) => {
+  const { imported, skipped } = await eyrie.sources.import({ text: textOf(form, "text") })
+  if (skipped.length === 0) return
+  const reasons = skipped.map(({ name, reason }) => `Skipped ${name}: ${reason}`)
+  throw new Error([`Imported ${plural(imported.length, "source")}.`, ...reasons].join("\n"))
+}
+
+const actions = (
+  <>
+    <FormButton title="Import" verb="Import servers" onSubmit={importServers}>
+      <label className="field">
+        <span>The text of a .mcp.json, or of a Claude Desktop configuration</span>
+        <textarea name="text" rows={10} spellCheck={false} required />
+      </label>
+    </FormButton>
+    <FormButton title="Add source" verb="Add" onSubmit={(form) => eyrie.sources.add(definitionOf(form))}>
+      <SourceFields />
+    </FormButton>
+  </>
+)
+
+export const Sources: FC = () => (
+  <Page title="Sources" actions={actions}>
+    <Loaded query={useSources()}>
+      {(sources) =>
+        sources.length === 0 ? (
+          <Empty icon={Plug} title="No sources yet">
+            Add an MCP server, a REST API or a folder. Eyrie keeps its credential, and agents get its tools.
+          </Empty>
+        ) : (
+          <ul className="list framed">
+            {sources.map((source) => (
+              <SourceRow key={source.name} source={source} />
+            ))}
+          </ul>
+        )
+      }
+    </Loaded>
+  </Page>
+)

@@ -1,0 +1,68 @@
+/** The keys that work on every page, and the list of all keys. */
+import { Keyboard } from "lucide-react"
+import { type FC, Fragment, useState } from "react"
+import { useLocation } from "wouter"
+import { Dialog, IconButton } from "../ui/controls.tsx"
+import { useShortcuts } from "../ui/hooks.ts"
+
+const KEYS = {
+  N: "New session",
+  I: "Inbox",
+  "/": "Search sessions",
+  "[ ]": "Previous or next session",
+  "J K": "Next or previous approval or step",
+  "Y D": "Allow or deny the approval in focus",
+  A: "Go to the first approval",
+  C: "Write a message",
+  Enter: "Send, or queue while the agent works",
+  "Ctrl Enter": "Steer the running agent",
+  "Shift Enter": "New line",
+  "Ctrl .": "Stop the agent, from the message box",
+  Esc: "Leave a field, or close a dialog",
+}
+
+const all = (selector: string) => [...document.querySelectorAll<HTMLElement>(selector)]
+
+const neighbour = (selector: string, current: string, step: 1 | -1) => {
+  const elements = all(selector)
+  const index = elements.findLastIndex((element) => element.matches(current))
+  return index < 0 ? elements.at(step > 0 ? 0 : -1) : elements[index + step]
+}
+
+export const Shortcuts: FC = () => {
+  const [, navigate] = useLocation()
+  const [isOpen, setOpen] = useState(false)
+  useShortcuts({
+    n: () => navigate("/new"),
+    i: () => navigate("/inbox"),
+    "/": () => all("[type=search]")[0]?.focus(),
+    "[": () => neighbour("a.session", "[aria-current=page]", -1)?.click(),
+    "]": () => neighbour("a.session", "[aria-current=page]", 1)?.click(),
+    j: () => neighbour("[data-stop]", ":focus-within", 1)?.focus(),
+    k: () => neighbour("[data-stop]", ":focus-within", -1)?.focus(),
+    a: () => all(".approval")[0]?.focus(),
+    c: () => all(".composer textarea")[0]?.focus(),
+    "?": () => setOpen(true),
+  })
+  return (
+    <>
+      <IconButton icon={Keyboard} label="Keyboard shortcuts" onClick={() => setOpen(true)} />
+      {isOpen && (
+        <Dialog title="Keyboard shortcuts" onClose={() => setOpen(false)}>
+          <dl className="keys">
+            {Object.entries(KEYS).map(([keys, meaning]) => (
+              <Fragment key={keys}>
+                <dt>{meaning}</dt>
+                <dd>
+                  {keys.split(" ").map((key) => (
+                    <kbd key={key}>{key}</kbd>
+                  ))}
+                </dd>
+              </Fragment>
+            ))}
+          </dl>
+        </Dialog>
+      )}
+    </>
+  )
+}
