@@ -21,5 +21,7 @@ export default defineConfig([
     ...optional,
     ...Object.keys(manifest.dependencies),
   ]),
+  // Pi loads this one by its path.
+  bundle("pi-extension", { main: "src/providers/pi/extension.ts" }, []),
   bundle("fake-claude", { main: "src/testing/fake-claude/main.ts" }, []),
 ])
