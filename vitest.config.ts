@@ -23,7 +23,10 @@ export default defineConfig({
     hookTimeout: 60_000,
     projects: [
       { extends: true, test: { name: "default", include: ["test/**/*.test.ts"], exclude: ["test/system/**"] } },
-      { extends: true, test: { name: "system", include: ["test/system/**/*.test.ts"], testTimeout: 300_000 } },
+      {
+        extends: true,
+        test: { name: "system", include: ["test/system/**/*.test.ts"], testTimeout: 300_000, isolate: true },
+      },
     ],
   },
 })
