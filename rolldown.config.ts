@@ -10,7 +10,17 @@ const bundle = (folder: string, input: Record<string, string>, external: Array<s
   external: (id) => external.some((name) => id === name || id.startsWith(`${name}/`)),
   platform: "node",
   resolve: { alias: { "node:sqlite": resolve("src/store/node-sqlite.ts") } },
-  output: { dir: `dist/${folder}`, cleanDir: true, chunkFileNames: "chunks/[name]-[hash].js", comments: false },
+  output: {
+    dir: `dist/${folder}`,
+    cleanDir: true,
+    chunkFileNames: "chunks/[name]-[hash].js",
+    comments: false,
+    // Less to compile, and one byte a character in memory. Names stay, for stack traces.
+    ...(folder === "cli" && {
+      minify: { mangle: false, compress: true, codegen: { removeWhitespace: true } },
+      charset: "ascii",
+    }),
+  },
 })
 
 export default defineConfig([
