@@ -9,6 +9,7 @@ import type { Environment } from "../../domain/settings.ts"
 import { pickVariables, variableNames } from "../../domain/variables.ts"
 import type { RunnerConfig } from "../../runner/contract.ts"
 import type { CommandLine } from "../../runner/protocol.ts"
+import { awsIdentity } from "../aws.ts"
 
 /** An allow-list: a daemon that was started from inside Claude also holds what that Claude sets for its children. */
 const isSetting = variableNames(`
@@ -52,7 +53,6 @@ interface Access {
 /** Makes the CLI keep the credential from its shell, and ignore any other that a settings file names. */
 const managed = { CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST: "1" }
 
-const reveal = (secret: Redacted.Redacted | undefined) => secret && Redacted.value(secret)
 const byApiKey = (secret: Redacted.Redacted): Access => ({
   variables: { CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR: "3" },
   secret,
@@ -82,24 +82,6 @@ const findAccess = (env: Environment): Access | undefined => {
 const defaultAccess = (daemonEnv: Environment, sessionEnv: Environment): Access | undefined =>
   findAccess({ ...pickVariables(daemonEnv, (name) => !isCredential(name)), ...sessionEnv }) ??
   findAccess({ ...daemonEnv, ...sessionEnv })
-
-const isAws = variableNames("AWS_*")
-const isAwsFile = variableNames("AWS_CONFIG_FILE AWS_SHARED_CREDENTIALS_FILE AWS_CA_BUNDLE")
-
-const awsIdentity = (
-  daemonEnv: Environment,
-  { apiKey, keys, profile }: Extract<StoredCredential, { kind: "bedrock" }>,
-): Environment => {
-  if (!apiKey && !keys && !profile) return pickVariables(daemonEnv, isAws)
-  return {
-    ...pickVariables(daemonEnv, isAwsFile),
-    AWS_PROFILE: profile,
-    AWS_BEARER_TOKEN_BEDROCK: reveal(apiKey),
-    AWS_ACCESS_KEY_ID: reveal(keys?.accessKeyId),
-    AWS_SECRET_ACCESS_KEY: reveal(keys?.secretAccessKey),
-    AWS_SESSION_TOKEN: reveal(keys?.sessionToken),
-  }
-}
 
 const storedAccess = (daemonEnv: Environment, credential: StoredCredential): Access => {
   // The daemon's base URL is the machine's way to Anthropic, unless it comes with a gateway's token.

@@ -1,6 +1,7 @@
 /** Claude's ways of failing, as codes and as messages that say what to do. */
 import type { Failure } from "../../domain/errors.ts"
 import type { Outcome } from "../../runner/contract.ts"
+import { failure, type FailureCode } from "../failures.ts"
 import type { LineOf } from "./wire.ts"
 
 /** What the lines before a result said about an API error. */
@@ -9,25 +10,10 @@ export interface Clues {
   readonly resetsAt?: number | undefined
 }
 
-const advice = {
-  not_logged_in: ["configuration", "Set ANTHROPIC_API_KEY, log in with `claude`, or give the session a connection."],
-  invalid_credential: ["configuration", "The API refused the credential. Check the key or token, or log in again."],
-  billing: ["configuration", "Check the account's plan and credit."],
-  unknown_model: ["configuration", "Choose another model for the session."],
-  prompt_too_long: ["runtime", "It does not fit even after compaction. Send less, or fork from an earlier message."],
-  usage_limit: ["runtime", "Wait for the limit to reset, or use another connection."],
-  rate_limited: ["runtime", "Send the input again later."],
-  overloaded: ["runtime", "The API is overloaded. Send the input again later, or choose another model."],
-  api_unavailable: ["runtime", "Check the network and the base URL, then send the input again."],
-  max_turns: ["runtime", "Raise `maxTurns`, or send another input to go on."],
-  resume_failed: ["runtime", "The agent cannot resume its conversation."],
-  api_error: ["runtime", ""],
-  agent_error: ["runtime", ""],
-} as const satisfies Record<string, readonly [Failure["kind"], string]>
-
-export const failure = (code: keyof typeof advice, detail: string): Failure => {
-  const [kind, whatToDo] = advice[code]
-  return { kind, code, message: [detail.trim().replace(/\.?$/, "."), whatToDo].join(" ").trim() }
+export const notLoggedIn: Failure = {
+  kind: "configuration",
+  code: "not_logged_in",
+  message: "Claude has no credential. Set ANTHROPIC_API_KEY, log in with `claude`, or give the session a connection.",
 }
 
 const RESUME_FAILED = /No conversation found|No message found with message\.uuid|Failed to resume session/
@@ -37,7 +23,7 @@ export const explainExit = (stderrTail: string): Failure | undefined => {
   return line === undefined ? undefined : failure("resume_failed", line)
 }
 
-const codeOf = (result: LineOf<"result">, text: string, { error, resetsAt }: Clues): keyof typeof advice => {
+const codeOf = (result: LineOf<"result">, text: string, { error, resetsAt }: Clues): FailureCode => {
   const status = result.api_error_status
   if (result.startup_failure_reason?.startsWith("resume") || RESUME_FAILED.test(text)) return "resume_failed"
   if (result.terminal_reason === "max_turns") return "max_turns"
@@ -56,6 +42,7 @@ export const failureOf = (result: LineOf<"result">, clues: Clues): Failure => {
   const text = result.errors?.join("; ") || result.result || `The turn ended with ${result.subtype ?? "an error"}`
   const status = result.api_error_status
   const code = codeOf(result, text, clues)
+  if (code === "not_logged_in") return notLoggedIn
   return {
     ...failure(code, status && !text.includes(String(status)) ? `${text} (HTTP ${status})` : text),
     ...(code === "usage_limit" && clues.resetsAt !== undefined && { resetsAt: clues.resetsAt }),

@@ -13,7 +13,7 @@ import { Spares } from "../../runner/spares.ts"
 import { findExecutable, installationOf, type Program } from "../executable.ts"
 import { claudeArgs, PROTOCOL_ENV } from "./args.ts"
 import { claudeEnvironment, hasCredential } from "./environment.ts"
-import { failure } from "./failures.ts"
+import { notLoggedIn } from "./failures.ts"
 import { forkTranscript } from "./fork.ts"
 import { readHandle } from "./handle.ts"
 import { canUseSpare, claim, SPARE_GREETING } from "./handshake.ts"
@@ -103,7 +103,7 @@ export const claudeProvider: Effect.Effect<AgentProvider, never, RunnerServices>
       const executable = yield* Effect.result(findExecutable(program))
       const missing = [
         ...(Result.isFailure(executable) ? [executable.failure] : []),
-        ...((yield* hasCredential(settings.env, config)) ? [] : [failure("not_logged_in", "Claude has no credential")]),
+        ...((yield* hasCredential(settings.env, config)) ? [] : [notLoggedIn]),
       ]
       return missing.map(({ code, message }) => ({ code, message }))
     }, withServices),

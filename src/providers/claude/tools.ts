@@ -1,8 +1,9 @@
 /** Claude Code's built-in tools, in the words that the policy understands. */
 import { isAbsolute } from "node:path"
-import { Option, Schema } from "effect"
+import { Schema } from "effect"
 import { Question } from "../../domain/approval.ts"
-import { parseHostToolName, type ToolAction, type ToolCall } from "../../domain/tool.ts"
+import type { ToolAction, ToolCall } from "../../domain/tool.ts"
+import { type Describe, describeBy, tool } from "../describe.ts"
 
 /**
  * Left out: timers that start turns behind the session's back (Cron*, ScheduleWakeup), tools that reach other
@@ -14,17 +15,10 @@ export const defaultTools: ReadonlyArray<string> = [
   ["TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskStop"],
 ].flat()
 
-type Describe = (input: unknown) => ToolAction
-
 const unknown: ToolAction = { kind: "unknown" }
 const harmless: ToolAction = { kind: "session", readOnly: true }
 const Text = Schema.String
 const MaybeText = Schema.optional(Schema.String)
-
-const tool = <Input>(schema: Schema.Decoder<Input>, describe: (input: Input) => ToolAction): Describe => {
-  const decode = Schema.decodeUnknownOption(schema)
-  return (input) => Option.match(decode(input), { onNone: () => unknown, onSome: describe })
-}
 
 // The CLI trims a path before it uses it.
 const FilePath = Schema.Trim
@@ -103,11 +97,4 @@ const builtIn: ReadonlyMap<string, Describe> = new Map([
   ...ownState(false, ["CronCreate", "CronDelete", "ScheduleWakeup", "ListAgents", "SendMessage"]),
 ])
 
-/** A tool that is not listed here, such as Workflow or EnterWorktree, could do anything: it is `unknown`. */
-export const describeTool = (name: string, input: unknown): ToolCall => {
-  const hosted = parseHostToolName(name)
-  const action: ToolAction = hosted
-    ? { kind: "source", source: hosted.server, tool: hosted.tool, readOnly: false }
-    : (builtIn.get(name)?.(input) ?? unknown)
-  return { name, input, action }
-}
+export const describeTool: (name: string, input: unknown) => ToolCall = describeBy(describers)

@@ -5,8 +5,9 @@
 import type { Failure } from "../../domain/errors.ts"
 import type { Outcome } from "../../runner/contract.ts"
 import type { Output, Step } from "../../runner/protocol.ts"
+import { failure } from "../failures.ts"
 import { request } from "./control.ts"
-import { type Clues, failure, failureOf, outcomeOf } from "./failures.ts"
+import { type Clues, failureOf, outcomeOf } from "./failures.ts"
 import type { Line, LineOf } from "./wire.ts"
 
 interface Turn {
