@@ -4,11 +4,9 @@ import { existsSync, lstatSync, readdirSync, readFileSync, statSync, writeFileSy
 import { join } from "node:path"
 
 const root = join(import.meta.dirname, "..")
-const SOURCES = ["src", "migrations"]
-const CONFIGS = ["package.json", "rolldown.config.ts"]
 
-const run = (command, ...args) => {
-  const { status, error, output } = spawnSync(command, args, { cwd: root, encoding: "utf8" })
+const run = (command, args, env = process.env) => {
+  const { status, error, output } = spawnSync(command, args, { cwd: root, env, encoding: "utf8" })
   if (status === 0) return
   console.error(`\`${[command, ...args].join(" ")}\` failed:\n${error?.message ?? output.join("")}`)
   process.exit(status ?? 1)
@@ -25,30 +23,28 @@ const isInstalled = () => {
   )
 }
 
-/** Changes whenever a source file is edited, added or removed. */
-const fingerprint = () =>
-  SOURCES.flatMap((folder) => readdirSync(join(root, folder), { recursive: true }).map((file) => join(folder, file)))
-    .concat(CONFIGS)
+const filesIn = (...folders) =>
+  folders.flatMap((folder) => readdirSync(join(root, folder), { recursive: true }).map((file) => join(folder, file)))
+
+/** Runs the tool if a source was edited, added or removed since it last ran. */
+const build = (sources, tool, ...args) => {
+  const stamp = join("dist", `${tool}.stamp`)
+  const fingerprint = ["package.json", ...sources]
     .map((file) => `${file} ${statSync(join(root, file)).mtimeMs}\n`)
     .join("")
+  if (read(stamp) === fingerprint) return
+  // Vitest sets NODE_ENV, which would put React's development build in the console.
+  run(join(root, "node_modules", ".bin", tool), args, { ...process.env, NODE_ENV: "production" })
+  writeFileSync(join(root, stamp), fingerprint)
+}
 
 if (!isInstalled()) {
   console.error("Installing dependencies...")
-  // The flags override those of an outer npm, which runs this script when it installs Eyrie from git.
-  run(
-    "npm",
-    "ci",
-    "--global=false",
-    "--prefix=.",
-    "--include=dev",
-    "--no-audit",
-    "--prefer-offline",
-    "--loglevel=error",
-  )
+  // These override the flags of an outer npm, which runs this script when it installs Eyrie from git.
+  const here = ["--global=false", "--prefix=.", "--include=dev"]
+  run("npm", ["ci", ...here, "--no-audit", "--prefer-offline", "--loglevel=error"])
 }
 
-const sources = fingerprint()
-if (read("dist", "sources.txt") !== sources) {
-  run(join(root, "node_modules", ".bin", "rolldown"), "--config")
-  writeFileSync(join(root, "dist", "sources.txt"), sources)
-}
+const ofDaemon = filesIn("src", "migrations").filter((file) => !file.startsWith(join("src", "console")))
+build([...ofDaemon, "rolldown.config.ts"], "rolldown", "--config")
+build(filesIn("src/console", "src/client", "src/domain"), "vite", "build", "src/console")
