@@ -88,13 +88,11 @@ const describers: Readonly<Record<string, Describe>> = {
 }
 
 const ownState = (readOnly: boolean, names: ReadonlyArray<string>) =>
-  names.map((name): [string, Describe] => [name, () => ({ kind: "session", readOnly })])
+  Object.fromEntries(names.map((name): [string, Describe] => [name, () => ({ kind: "session", readOnly })]))
 
-const builtIn: ReadonlyMap<string, Describe> = new Map([
-  ...Object.entries(describers),
+export const describeTool: (name: string, input: unknown) => ToolCall = describeBy({
+  ...describers,
   ...ownState(true, ["Skill", "ToolSearch", "EnterPlanMode", "ReportFindings", "TodoWrite", "CronList"]),
   ...ownState(true, ["TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskOutput", "TaskStop"]),
   ...ownState(false, ["CronCreate", "CronDelete", "ScheduleWakeup", "ListAgents", "SendMessage"]),
-])
-
-export const describeTool: (name: string, input: unknown) => ToolCall = describeBy(describers)
+})
