@@ -5,7 +5,7 @@ import manifest from "../../package.json" with { type: "json" }
 import { examples } from "./command.ts"
 import { approvals } from "./commands/approvals.ts"
 import { connections } from "./commands/connections.ts"
-import { chat, run } from "./commands/converse.ts"
+import { acp, chat, run } from "./commands/converse.ts"
 import { backup, doctor, open, serve } from "./commands/operate.ts"
 import { grants, policy } from "./commands/policy.ts"
 import { sessions } from "./commands/sessions.ts"
@@ -20,7 +20,7 @@ import { red } from "./terminal/style.ts"
 const eyrie = Command.make("eyrie").pipe(
   Command.withDescription("Runs coding agents as durable sessions."),
   Command.withSubcommands([
-    { group: "Talk to an agent", commands: [run, chat, sessions] },
+    { group: "Talk to an agent", commands: [run, chat, acp, sessions] },
     { group: "Decide what it may do", commands: [approvals, grants, policy] },
     { group: "Give it access", commands: [connections, sources] },
     { group: "Run the daemon", commands: [serve, open, tokens, webhooks, backup, doctor] },

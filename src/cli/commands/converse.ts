@@ -1,10 +1,12 @@
-/** `run` and `chat`, the two ways to talk to an agent. */
+/** `run`, `chat` and `acp`, the ways to talk to an agent. */
+import { Effect } from "effect"
 import { Command, Flag } from "effect/cli"
 import { Delivery } from "../../domain/input.ts"
-import { examples } from "../command.ts"
+import { action, examples } from "../command.ts"
+import { Daemon } from "../daemon/daemon.ts"
 import { amount, choice, demo, on, optionalArgument, paths, text } from "../flags.ts"
 import { lazily } from "../outcome.ts"
-import { sessionFlags } from "../session-flags.ts"
+import { sessionFlags, settingFlags, settingsOf } from "../session-flags.ts"
 
 const runFlags = {
   prompt: optionalArgument("prompt", "What to ask; - reads it from stdin"),
@@ -55,3 +57,18 @@ export const chat = Command.make("chat", chatFlags, (flags) =>
     ["eyrie chat --demo", "Try it with no key and no network"],
   ),
 )
+
+export const acp = action(
+  "acp",
+  "Be an editor's agent, over the Agent Client Protocol on stdio",
+  settingFlags,
+  Effect.fnUntraced(function* (flags) {
+    const { serveAcp } = yield* Effect.promise(() => import("../../acp/agent.ts"))
+    yield* serveAcp({
+      eyrie: (yield* Daemon).client,
+      settings: settingsOf(flags),
+      input: process.stdin,
+      output: process.stdout,
+    })
+  }),
+).pipe(examples(["eyrie acp --mode accept-edits", "The flags apply to the sessions that the editor makes"]))

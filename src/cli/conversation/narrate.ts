@@ -1,7 +1,7 @@
 /** Puts events into words. What comes out does not depend on where it is shown. */
 import { stripVTControlCharacters as withoutColours } from "node:util"
-import { Predicate } from "effect"
 import type { Event, EventOf, FileChange, PlanStep } from "../../domain/events.ts"
+import { subjectOf } from "../../domain/subject.ts"
 import { head, shorten } from "../../domain/text.ts"
 import { parseHostToolName } from "../../domain/tool.ts"
 import { totalTokens } from "../../domain/usage-sums.ts"
@@ -24,19 +24,9 @@ export type Passage =
 const step = (text: string): Passage => ({ kind: "step", text })
 export const note = (text: string): Passage => ({ kind: "note", text })
 
-/** The fields that say most about a call, by the names that agents commonly give them. */
-const TELLING = ["command", "pattern", "file_path", "path", "url", "query", "subject", "description"]
-
-const subjectOf = (input: unknown): string => {
-  if (!Predicate.isObject(input)) return ""
-  return [...TELLING.map((name) => input[name]), ...Object.values(input)].find(Predicate.isString) ?? ""
-}
-
 export const describeCall = (call: EventOf<"tool.started">, cwd: string): string => {
   const hosted = parseHostToolName(call.name)
-  const subject = oneLine(head(subjectOf(call.input), 1000))
-  const relative = subject.startsWith(`${cwd}/`) ? subject.slice(cwd.length + 1) : subject
-  return `${bold(hosted ? `${hosted.server}:${hosted.tool}` : call.name)} ${shorten(relative, 100)}`.trimEnd()
+  return `${bold(hosted ? `${hosted.server}:${hosted.tool}` : call.name)} ${shorten(subjectOf(call.input, cwd), 100)}`.trimEnd()
 }
 
 export const marginOf = (event: Event): string => (event.parentToolCallId ? "  " : "")

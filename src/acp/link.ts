@@ -1,0 +1,138 @@
+/**
+ * One session that an editor has open. It follows all the session's events, not only those of the editor's prompts, so
+ * that what is done in the console or a terminal shows in the editor too.
+ */
+import type { AgentContext, RequestError, SessionUpdate, StopReason } from "@agentclientprotocol/sdk"
+import { Effect, Fiber, FiberMap, Latch, type Scope, Semaphore, Stream, SubscriptionRef } from "effect"
+import type { Client } from "../client/index.ts"
+import type { Event, EventOf } from "../domain/events.ts"
+import type { InputRequest } from "../domain/input.ts"
+import type { AgentOffer } from "../domain/provider.ts"
+import type { Session } from "../domain/session.ts"
+import { controlsOf } from "./controls.ts"
+import { decide, type Request } from "./permission.ts"
+import { attempt, failure, type Reply } from "./requests.ts"
+import { chunk, makeTranslator } from "./updates.ts"
+
+export interface Link {
+  readonly offer: AgentOffer
+  /** Returns once the input is finished, and the editor has all its updates. */
+  readonly prompt: (input: InputRequest) => Reply<StopReason>
+  readonly cancel: Reply<void>
+}
+
+export interface LinkOptions {
+  readonly eyrie: Client
+  readonly editor: AgentContext
+  readonly session: Session
+  /** Things to tell the person, once. */
+  readonly remarks: ReadonlyArray<string>
+}
+
+/** Returns once the editor has the session's past. */
+export const openLink = Effect.fnUntraced(function* ({
+  eyrie: { sessions, approvals },
+  editor,
+  session,
+  remarks,
+}: LinkOptions): Effect.fn.Return<Link, RequestError, Scope.Scope> {
+  const { id: sessionId, cwd } = session
+  // An agent that cannot start says why at the first prompt.
+  const offer = yield* Effect.orElseSucceed(
+    attempt(() => sessions.offer(sessionId)),
+    (): AgentOffer => ({ commands: [], models: [] }),
+  )
+  const ownInputs = new Set<string>()
+  const translate = makeTranslator(cwd, (inputId) => ownInputs.has(inputId))
+  /** Keeps an input's events and its cancellation waiting until its id is known. */
+  const submitting = yield* Semaphore.make(1)
+  const seen = yield* SubscriptionRef.make(0)
+  const isOpen = yield* Latch.make()
+  const asking = yield* FiberMap.make<string>()
+
+  const send = (updates: ReadonlyArray<SessionUpdate>) =>
+    Effect.forEach(updates, (update) => attempt(() => editor.notify("session/update", { sessionId, update })))
+
+  const remark = (text: string) => send(chunk("agent_message_chunk", `${text}\n\n`))
+
+  const cancel = Effect.suspend(() =>
+    Effect.forEach([...ownInputs], (inputId) => Effect.isSuccess(attempt(() => sessions.withdraw(sessionId, inputId)))),
+  ).pipe(
+    submitting.withPermits(1),
+    // An input that only waited is withdrawn, and the run of somebody else is left alone.
+    Effect.flatMap((withdrawn) =>
+      withdrawn.every(Boolean) ? Effect.void : attempt(() => sessions.interrupt(sessionId)),
+    ),
+  )
+
+  const offerChoice = (request: Request) =>
+    attempt((cancellationSignal) =>
+      editor.request("session/request_permission", { sessionId, ...request }, { cancellationSignal }),
+    ).pipe(
+      // A question that was dismissed stays pending: `session/cancel` follows, or somebody else answers.
+      Effect.flatMap(({ outcome }) =>
+        outcome.outcome === "selected" ? Effect.succeed(outcome.optionId) : Effect.never,
+      ),
+    )
+
+  const ask = (approval: EventOf<"approval.requested">) =>
+    isOpen.whenOpen(decide(approval, cwd, offerChoice)).pipe(
+      Effect.flatMap((answer) => attempt(() => approvals.answer(approval.approvalId, answer))),
+      Effect.catch(({ message }) => Effect.ignore(remark(message))),
+    )
+
+  const changes = (changed: Session): ReadonlyArray<SessionUpdate> => [
+    { sessionUpdate: "current_mode_update", currentModeId: changed.mode },
+    { sessionUpdate: "config_option_update", configOptions: controlsOf(changed, offer).configOptions },
+    { sessionUpdate: "session_info_update", title: changed.title ?? null },
+  ]
+
+  const take = Effect.fnUntraced(function* (event: Event) {
+    yield* send(translate(event))
+    if (event.type === "session.updated" && event.seq > session.lastSeq) yield* send(changes(event.session))
+    if (event.type === "approval.requested") yield* FiberMap.run(asking, event.approvalId, ask(event))
+    if (event.type === "approval.resolved") yield* FiberMap.remove(asking, event.approvalId)
+    yield* SubscriptionRef.set(seen, event.seq)
+  })
+
+  const following = yield* Effect.flatMap(Effect.abortSignal, (signal) =>
+    Stream.runForEach(Stream.fromAsyncIterable(sessions.events(sessionId, { signal }), failure), (event) =>
+      submitting.withPermit(take(event)),
+    ),
+  ).pipe(Effect.forkScoped)
+
+  const catchUp = attempt(() => sessions.get(sessionId)).pipe(
+    Effect.flatMap(({ lastSeq }) =>
+      Stream.runDrain(Stream.takeUntil(SubscriptionRef.changes(seen), (seq) => seq >= lastSeq)),
+    ),
+    Effect.raceFirst(Fiber.join(following)),
+  )
+
+  const prompt = Effect.fnUntraced(function* (input: InputRequest) {
+    const { inputId } = yield* attempt(() => sessions.submit(sessionId, input)).pipe(
+      Effect.tap(({ inputId }) => Effect.sync(() => ownInputs.add(inputId))),
+      submitting.withPermits(1),
+    )
+    const { status, error } = yield* attempt((signal) => sessions.result(sessionId, inputId, { signal }))
+    yield* catchUp
+    ownInputs.delete(inputId)
+    if (status !== "failed") return status === "completed" ? "end_turn" : "cancelled"
+    return error?.code === "max_turns" ? "max_turn_requests" : yield* Effect.fail(failure(error?.message))
+  })
+
+  const availableCommands = offer.commands.map(({ name, description, argumentHint }) => ({
+    name,
+    description,
+    ...(argumentHint && { input: { hint: argumentHint } }),
+  }))
+  const greet = Effect.all([
+    send([{ sessionUpdate: "available_commands_update", availableCommands }]),
+    Effect.forEach([...session.warnings.map(({ message }) => message), ...remarks], remark),
+    isOpen.open,
+  ])
+
+  yield* catchUp
+  // An editor knows the session only once it has the reply to its request, which goes out before any timer fires.
+  yield* Effect.forkScoped(Effect.delay(greet, "10 millis"))
+  return { offer, prompt, cancel }
+})
