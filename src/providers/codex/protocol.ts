@@ -24,7 +24,7 @@ import { GATE, serverKey, toolPrefix } from "./settings.ts"
 import { isSelected } from "./tools.ts"
 import { flush, type Memory, noMemory, translate } from "./translate.ts"
 import * as Turns from "./turns.ts"
-import { type Line, type Notification, type ParamsOf, type Reply, type Request, Stdout } from "./wire.ts"
+import { type Line, type Notification, type ParamsOf, type Reply, type Request, Stdout, TextDelta } from "./wire.ts"
 
 export interface State {
   readonly setup: Setup
@@ -228,6 +228,7 @@ const send = (state: State, command: Command): Step<State> => {
 
 export const codexProtocol = (setup: Setup): Protocol<State, Line> => ({
   wire: Stdout,
+  frequent: TextDelta,
   initial: {
     setup,
     tuning: setup.config.purpose === "completion" ? { ...setup.config.tuning, thinking: "off" } : setup.config.tuning,

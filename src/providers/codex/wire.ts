@@ -41,6 +41,7 @@ const Tokens = Schema.Struct({
 })
 
 const Delta = Schema.Struct({ itemId: Text, delta: Text })
+export const TextDelta = notificationOf("item/agentMessage/delta", Delta)
 const HookRun = Schema.Struct({ run: Schema.Struct({ id: Text, source: Text }) })
 const Limit = maybe(Schema.Struct({ usedPercent: Schema.Finite, resetsAt: maybe(Schema.Finite) }))
 
@@ -86,7 +87,7 @@ export type Reply = typeof Reply.Type
 export type ResultOf<Id extends Reply["id"]> = Extract<Reply, { readonly id: Id }>["result"]
 
 const Notification = Schema.Union([
-  notificationOf("item/agentMessage/delta", Delta),
+  TextDelta,
   notificationOf("item/reasoning/summaryTextDelta", Delta),
   notificationOf("item/reasoning/textDelta", Delta),
   notificationOf("item/reasoning/summaryPartAdded", Schema.Struct({ itemId: Text, summaryIndex: Schema.Int })),
