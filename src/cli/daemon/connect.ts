@@ -38,9 +38,8 @@ const remote = ({ env }: Site, url: string) => {
 }
 
 const embedded = Effect.fnUntraced(function* (site: Site) {
-  const { host } = yield* Effect.promise(() => import("./host.ts"))
-  const { url, token } = yield* host({ ...site, recover: false, spares: 0 }, { port: 0 })
-  return createClient({ url, token: Redacted.value(token) })
+  const { clientOf, host } = yield* Effect.promise(() => import("./host.ts"))
+  return clientOf(yield* host({ ...site, recover: false, spares: 0 }, { port: 0 }))
 })
 
 const normal = (url: string) => url.replace("//localhost:", "//127.0.0.1:").replace(/\/+$/, "")

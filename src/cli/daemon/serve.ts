@@ -6,7 +6,7 @@ import type { Outcome } from "../outcome.ts"
 import { quoted } from "../terminal/format.ts"
 import { stderr, stdout } from "../terminal/output.ts"
 import { claimFolder, publishAddress } from "./address.ts"
-import { host } from "./host.ts"
+import { clientOf, host } from "./host.ts"
 import { openSite } from "./site.ts"
 
 /** Past this, the daemon just exits. That loses nothing, as `kill -9` loses nothing. */
@@ -34,10 +34,13 @@ export const serve: (flags: ServeFlags) => Outcome<void, GlobalFlag.Setting.Iden
       const site = yield* openSite(demo)
       yield* claimFolder(site.dataDir)
       const server = yield* host({ ...site, logRuns: true, env: { EYRIE_SPARES: "1", ...site.env } }, address)
+      // The console opens on the newest session, which is how a newcomer finds the demo's project.
+      if (demo) yield* Effect.promise(() => clientOf(server).sessions.create({ cwd: site.cwd }))
       yield* publishAddress(site.dataDir, server.url)
       yield* stdout.line(`eyrie listening on ${server.url}`)
       yield* stdout.line(`Sign in to the console, once: ${(yield* server.signInLink).url}`)
-      if (demo) yield* stderr.line(`Try: eyrie chat --data-dir ${quoted(site.dataDir)} --cwd ${quoted(site.cwd)}`)
+      if (demo)
+        yield* stderr.line(`Try: eyrie chat --continue --data-dir ${quoted(site.dataDir)} --cwd ${quoted(site.cwd)}`)
       return yield* Effect.never
     },
     Effect.onInterrupt(() => stopping),
