@@ -1,0 +1,156 @@
+/** Pure: a turn's calls to the agent's own tools, from the first update, through the policy, to the result. */
+import { Equal } from "effect"
+import type { Draft } from "../../domain/events.ts"
+import type { ToolCall } from "../../domain/tool.ts"
+import type { Verdict } from "../../runner/contract.ts"
+import type { Output, Step } from "../../runner/protocol.ts"
+import { failure } from "../failures.ts"
+import { respond } from "../json-rpc.ts"
+import { blank, isWhole, merge, ranNothing, type Sketch, toolCallOf } from "./call.ts"
+import { awaitInput } from "./patience.ts"
+import { needsInput } from "./tools.ts"
+import { planIn } from "./translate.ts"
+import type { PermissionRequest, ToolUpdate } from "./wire.ts"
+
+interface Call {
+  readonly id: string
+  readonly sketch: Sketch
+  /** The permission requests that wait for an answer. */
+  readonly requests: ReadonlyArray<PermissionRequest>
+  readonly isLogged: boolean
+  readonly isOver: boolean
+  /** What the policy was asked about. */
+  readonly judged?: ToolCall | undefined
+  readonly permission?: Exclude<Verdict, { readonly decision: "ask" }> | undefined
+}
+
+export type Calls = ReadonlyMap<string, Call>
+
+export interface Terms {
+  /** The agent is declared to ask before every tool. */
+  readonly mustAsk: boolean
+  /** By the agent's title for it: whether a call is to one of Eyrie's tools, which are judged when they are called. */
+  readonly isHosted: (title: string) => boolean
+  readonly isInterrupted: boolean
+}
+
+const NO_INPUT = "The agent did not say what this call would do, in a way that Eyrie can read."
+
+/** Never an "always": the agent would stop asking. With no option of the right kind, the request is cancelled. */
+export const choose = ({ id, params }: PermissionRequest, kind?: "allow_once" | "reject_once"): Output => {
+  const optionId = params.options.find((option) => option.kind === kind)?.optionId
+  return respond(id, { outcome: optionId === undefined ? { outcome: "cancelled" } : { outcome: "selected", optionId } })
+}
+
+const change = (calls: Calls, id: string, step: (call: Call) => Step<Call>): Step<Calls> => {
+  const [call, outputs] = step(calls.get(id) ?? { id, sketch: blank, requests: [], isLogged: false, isOver: false })
+  return [new Map(calls).set(id, call), outputs]
+}
+
+const isHosted = ({ sketch }: Call, terms: Terms): boolean => sketch.kind === "other" && terms.isHosted(sketch.title)
+
+const log = ({ id, isLogged, sketch }: Call): ReadonlyArray<Output> => {
+  if (isLogged) return []
+  const { name, input } = toolCallOf(sketch)
+  return [{ type: "tool.started", toolCallId: id, name, input }]
+}
+
+const answer = (call: Call): Step<Call> => [
+  { ...call, requests: [] },
+  call.requests.map((request) => choose(request, call.permission?.decision === "allow" ? "allow_once" : "reject_once")),
+]
+
+/** One call may ask several times. It is judged again only if it has changed. */
+const judge = (call: Call): Step<Call> => {
+  const judged = toolCallOf(call.sketch)
+  if (call.permission?.decision === "deny") return answer(call)
+  if (Equal.equals(judged, call.judged)) return call.permission ? answer(call) : [call, []]
+  // The verdict that is awaited comes first; `decided` looks again.
+  if (call.judged && !call.permission) return [call, []]
+  return [
+    { ...call, isLogged: true, judged, permission: undefined },
+    [...log(call), { type: "check", requestId: call.id, pending: { toolCallId: call.id, call: judged } }],
+  ]
+}
+
+const withdraw = ({ id: requestId, requests }: Call): ReadonlyArray<Output> =>
+  requests.length === 0
+    ? []
+    : [
+        { type: "cancel", requestId },
+        { type: "agent.withdrew", requestId },
+        ...requests.map((request) => choose(request)),
+      ]
+
+const resultOf = (
+  { permission, sketch }: Call,
+  failed: boolean,
+  terms: Terms,
+): Pick<Draft<"tool.completed">, "status" | "output"> => {
+  if (failed && permission?.decision === "deny") return { status: "denied", output: permission.reason }
+  const status = terms.isInterrupted ? "cancelled" : failed || ranNothing(sketch) ? "error" : "ok"
+  return { status, output: sketch.output }
+}
+
+const finish = (call: Call, failed: boolean, terms: Terms): ReadonlyArray<Output> => {
+  const toolCall = toolCallOf(call.sketch)
+  const ended: ReadonlyArray<Output> = [
+    ...log(call),
+    ...withdraw(call),
+    { type: "tool.completed", toolCallId: call.id, ...resultOf(call, failed, terms) },
+  ]
+  if (failed || ranNothing(call.sketch)) return ended
+  if (!terms.mustAsk || call.permission?.decision === "allow") return [...ended, ...planIn(toolCall)]
+  const broken = `The agent ran a tool (${toolCall.name}) that Eyrie had not allowed, though it is declared \`asksBeforeEveryTool\`. Check that call, and the agent's own permission settings`
+  return [...ended, { type: "fatal", error: failure("policy_not_enforced", broken) }]
+}
+
+export const updated = (calls: Calls, update: ToolUpdate, terms: Terms): Step<Calls> =>
+  change(calls, update.toolCallId, (before) => {
+    if (before.isOver) return [before, []]
+    const call = { ...before, sketch: merge(before.sketch, update, "announced") }
+    if (isHosted(call, terms)) return answer({ ...call, permission: { decision: "allow" } })
+    if (update.status === "completed" || update.status === "failed")
+      return [{ ...call, requests: [], isOver: true }, finish(call, update.status === "failed", terms)]
+    if (!isWhole(call.sketch)) return [call, []]
+    return call.requests.length > 0 ? judge(call) : [{ ...call, isLogged: true }, log(call)]
+  })
+
+export const asked = (calls: Calls, request: PermissionRequest, terms: Terms): Step<Calls> =>
+  change(calls, request.params.toolCall.toolCallId, (before) => {
+    if (before.isOver || terms.isInterrupted) return [before, [choose(request)]]
+    const sketch = merge(before.sketch, request.params.toolCall, "asked")
+    const call = { ...before, sketch, requests: [...before.requests, request] }
+    if (isHosted(call, terms)) return answer({ ...call, permission: { decision: "allow" } })
+    return isWhole(sketch) || call.judged ? judge(call) : [call, [awaitInput(call.id)]]
+  })
+
+const ifWaiting = (calls: Calls, id: string, step: (call: Call) => Step<Call>): Step<Calls> =>
+  calls.get(id)?.requests.length ? change(calls, id, step) : [calls, []]
+
+export const overdue = (calls: Calls, id: string): Step<Calls> => ifWaiting(calls, id, judge)
+
+export const decided = (calls: Calls, id: string, verdict: Verdict, { mustAsk }: Terms): Step<Calls> =>
+  ifWaiting(calls, id, (call) => {
+    const { judged, sketch } = call
+    if (judged === undefined) return [call, []]
+    if (verdict.decision === "deny") return answer({ ...call, permission: verdict })
+    if (mustAsk && needsInput(sketch.kind) && toolCallOf(sketch).action.kind === "unknown")
+      return answer({ ...call, permission: { decision: "deny", reason: NO_INPUT } })
+    if (verdict.decision === "allow") return judge({ ...call, permission: verdict })
+    return [
+      call,
+      [{ type: "agent.asking", requestId: id, reason: verdict.reason, pending: { toolCallId: id, call: judged } }],
+    ]
+  })
+
+export const withdrawAll = (calls: Calls): Step<Calls> => [
+  new Map([...calls].map(([id, call]) => [id, { ...call, requests: [] }])),
+  [...calls.values()].flatMap(withdraw),
+]
+
+/** The denied calls, in order. An agent may end its turn without a word about them. */
+export const denials = (calls: Calls): ReadonlyArray<{ id: string; isOver: boolean; reason: string }> =>
+  [...calls.values()].flatMap(({ id, isOver, permission }) =>
+    permission?.decision === "deny" ? [{ id, isOver, reason: permission.reason }] : [],
+  )

@@ -1,0 +1,177 @@
+/** The client's side of the Agent Client Protocol as one pure step: the routing of each line and command. */
+import type { Command, Protocol, Step } from "../../runner/protocol.ts"
+import { failure } from "../failures.ts"
+import { type ErrorReply, refuse } from "../json-rpc.ts"
+import { toolsChanged } from "../mcp-loopback.ts"
+import * as Calls from "./calls.ts"
+import * as Hosted from "./hosted.ts"
+import { type Handle, initialize, knobs, modelsIn, openSession, type Setup } from "./session.ts"
+import { chain, into, type State } from "./state.ts"
+import { failureOf, outcomeOf, planOf, speak } from "./translate.ts"
+import { advance, endMessage, endTurn, interrupt } from "./turns.ts"
+import { ChunkLine, type Line, type Reply, Stdout, type Update } from "./wire.ts"
+
+const offer = (state: State): Step<State> => [
+  state,
+  state.handle ? [{ type: "agent.ready", offer: { commands: state.commands, models: modelsIn(state.options) } }] : [],
+]
+
+const termsOf = ({ setup, hosted, turn }: State): Calls.Terms => ({
+  mustAsk: setup.mustAsk,
+  isHosted: (title) => hosted.titles.has(title),
+  isInterrupted: turn?.isInterrupted ?? true,
+})
+
+const updated = (state: State, update: Update): Step<State> => {
+  const { turn, handle } = state
+  switch (update.sessionUpdate) {
+    case "agent_message_chunk":
+    case "agent_thought_chunk": {
+      if (!turn) return [state, []]
+      const [speech, outputs] = speak(state.speech, update)
+      return [{ ...state, speech }, outputs]
+    }
+    case "tool_call":
+    case "tool_call_update":
+      if (!turn) return [state, []]
+      return chain(
+        state,
+        (it) => (it.calls.has(update.toolCallId) ? [it, []] : endMessage(it)),
+        (it) => into(it, "calls", Calls.updated(it.calls, update, termsOf(it))),
+      )
+    case "plan":
+      return [state, turn ? [planOf(update.entries)] : []]
+    case "usage_update": {
+      if (!turn || !handle) return [state, []]
+      const { used: tokens, size: window, cost } = update
+      const totalCostUsd = cost?.currency === "USD" ? cost.amount : handle.totalCostUsd
+      // OpenCode reports an empty context after a model call that failed.
+      const measured = tokens > 0 ? { ...turn, context: { tokens, window } } : turn
+      return [{ ...state, handle: { ...handle, totalCostUsd }, turn: measured }, []]
+    }
+    case "config_option_update":
+      return offer({ ...state, options: update.configOptions })
+    case "available_commands_update": {
+      const commands = update.availableCommands.map(({ name, description, input }) => ({
+        name,
+        description,
+        ...(input && { argumentHint: input.hint }),
+      }))
+      return offer({ ...state, commands })
+    }
+  }
+}
+
+const opened = (state: State, handle: Handle | undefined, options: State["options"]): Step<State> =>
+  handle
+    ? chain(
+        { ...state, handle, options },
+        (it) => [it, [{ type: "identified", providerSessionId: handle.sessionId }]],
+        offer,
+        advance,
+      )
+    : [state, []]
+
+const replied = (state: State, { id, result }: Reply): Step<State> => {
+  switch (id) {
+    case "initialize":
+      return [
+        { ...state, takesImages: result.agentCapabilities?.promptCapabilities?.image === true },
+        openSession(state.setup, result),
+      ]
+    case "new":
+      return opened(state, { sessionId: result.sessionId, totalCostUsd: 0, briefed: "" }, result.configOptions ?? [])
+    case "resume":
+      return opened(state, state.setup.resume, result?.configOptions ?? [])
+    case "tune":
+      return advance({ ...state, options: result.configOptions ?? state.options, isTuning: false })
+    case "prompt":
+      return endTurn(state, outcomeOf(result.stopReason), result.usage)
+  }
+}
+
+const failed = (state: State, { id, error }: ErrorReply): Step<State> => {
+  const cause = failureOf(error)
+  if (id === "prompt") return endTurn(state, { status: "failed", error: cause })
+  const wasModel = id === "tune" && state.untuned.length > 0
+  const code = id === "resume" ? "resume_failed" : wasModel ? "unknown_model" : undefined
+  return [
+    state,
+    [{ type: "fatal", error: code && cause.code !== "not_logged_in" ? failure(code, error.message) : cause }],
+  ]
+}
+
+const receive = (state: State, line: Line): Step<State> => {
+  if ("overdue" in line) return into(state, "calls", Calls.overdue(state.calls, line.overdue))
+  if ("requestId" in line) {
+    if (line.method === "tools/call" && termsOf(state).isInterrupted) return [state, [Hosted.turnAway(line)]]
+    return into(state, "hosted", Hosted.requested(state.hosted, line))
+  }
+  if (!("id" in line)) return updated(state, line.params.update)
+  if ("params" in line) {
+    if (state.setup.config.purpose === "completion") return [state, [Calls.choose(line, "reject_once")]]
+    return chain(
+      state,
+      (it) => (it.turn && !it.calls.has(line.params.toolCall.toolCallId) ? endMessage(it) : [it, []]),
+      (it) => into(it, "calls", Calls.asked(it.calls, line, termsOf(it))),
+    )
+  }
+  if ("method" in line) return [state, [refuse(line)]]
+  if ("result" in line) return replied(state, line)
+  const unreadable = { code: 0, message: `Eyrie cannot read the agent's reply to its "${line.id}" request.` }
+  return failed(state, { error: unreadable, ...line })
+}
+
+const send = (state: State, command: Command): Step<State> => {
+  switch (command.type) {
+    case "open":
+      return [state, [initialize]]
+    case "turn":
+      return advance({
+        ...state,
+        held: command.turn.prompt,
+        speech: { turnId: command.turn.id, count: 0 },
+        untuned: knobs,
+      })
+    case "interrupt":
+      return interrupt(state)
+    case "configure":
+      return [{ ...state, tuning: command.tuning }, []]
+    case "refresh-tools":
+      return [state, [toolsChanged(command.server)]]
+    case "checked":
+      return into(state, "calls", Calls.decided(state.calls, command.requestId, command.verdict, termsOf(state)))
+    case "answer":
+      return into(state, "calls", Calls.decided(state.calls, command.requestId, command.permission, termsOf(state)))
+    case "listed":
+      return into(state, "hosted", Hosted.listed(state.hosted, command.requestId, command.tools))
+    case "called":
+      return into(state, "hosted", Hosted.called(state.hosted, command.requestId, command.result))
+    case "steer":
+    case "stop-task":
+      return [state, []]
+  }
+}
+
+export const acpProtocol = (setup: Setup): Protocol<State, Line> => ({
+  wire: Stdout,
+  frequent: ChunkLine,
+  initial: {
+    setup,
+    tuning: setup.config.tuning,
+    handle: undefined,
+    takesImages: false,
+    options: [],
+    commands: [],
+    untuned: [],
+    isTuning: false,
+    held: undefined,
+    turn: undefined,
+    speech: { turnId: "", count: 0 },
+    calls: new Map(),
+    hosted: Hosted.nothingHosted,
+    saidCostIsUnknown: false,
+  },
+  receive,
+  send,
+})

@@ -1,0 +1,101 @@
+/** Any agent that speaks the Agent Client Protocol, as `config.json` declares it, as a provider. */
+import { Effect, Equal, Record } from "effect"
+import { captureServices } from "../../domain/capture.ts"
+import { AgentError } from "../../domain/errors.ts"
+import type { Capabilities } from "../../domain/provider.ts"
+import type { AcpAgent } from "../../domain/settings.ts"
+import type { AgentProvider, RunnerConfig } from "../../runner/contract.ts"
+import type { Driver } from "../../runner/protocol.ts"
+import { makeRunner, type RunnerServices } from "../../runner/runner.ts"
+import { findExecutable, installationOf, type Program } from "../executable.ts"
+import { serveMcp } from "../mcp-loopback.ts"
+import { withPatience } from "./patience.ts"
+import { acpProtocol } from "./protocol.ts"
+import { readHandle } from "./session.ts"
+import type { State } from "./state.ts"
+import { describeTool } from "./tools.ts"
+import type { Line } from "./wire.ts"
+
+/** What ACP can carry. Where the handshake shows that an agent lacks one of these, the session is told. */
+const capabilities: Omit<Capabilities, "policy"> = {
+  modifyInput: "none",
+  hostTools: "native",
+  interrupt: "native",
+  steer: "none",
+  resume: "native",
+  fork: "emulated",
+  reconfigure: "native",
+  images: "native",
+  imageGuard: "none",
+  documents: "none",
+  reasoning: "native",
+  commands: "native",
+  compaction: "none",
+  backgroundTasks: "none",
+  cost: "native",
+}
+
+const unsupported = (code: string, message: string) => new AgentError({ kind: "unsupported", code, message })
+
+const check = (config: RunnerConfig, mustAsk: boolean): Effect.Effect<void, AgentError> => {
+  if (config.credential.kind !== "default")
+    return unsupported("connection_unsupported", "An ACP agent takes no connection. Use its own login, or `passEnv`.")
+  if (config.purpose === "completion")
+    return mustAsk
+      ? Effect.void
+      : unsupported(
+          "policy_unsupported",
+          "This agent does not ask before every tool, so it cannot answer without tools.",
+        )
+  if (config.maxTurns !== undefined) return unsupported("max_turns_unsupported", "An ACP agent has no `maxTurns`.")
+  if (config.tools !== undefined)
+    return unsupported(
+      "tools_unsupported",
+      "An ACP agent's `tools` cannot be chosen. Use deny rules, or its own settings.",
+    )
+  if (Record.isEmptyReadonlyRecord(config.providerOptions)) return Effect.void
+  const message = "An ACP agent takes no providerOptions."
+  return new AgentError({ kind: "configuration", code: "invalid_provider_options", message })
+}
+
+export const acpProvider = (id: string, agent: AcpAgent): Effect.Effect<AgentProvider, never, RunnerServices> =>
+  Effect.map(captureServices<RunnerServices>(), (withServices) => {
+    const mustAsk = agent.asksBeforeEveryTool ?? false
+    const program: Program = {
+      name: agent.command,
+      hint: `Install it, or correct \`agents.${id}.command\` in config.json.`,
+    }
+
+    const driver: Driver<State, Line> = {
+      launch: Effect.fnUntraced(function* (config, resume) {
+        yield* check(config, mustAsk)
+        const executable = yield* withServices(findExecutable(program))
+        const { address, side } = yield* serveMcp
+        // The declaration comes last: it is what makes the agent ask, and a session must not undo that.
+        const env = { ...config.env, ...agent.env }
+        return {
+          commandLine: { executable, args: agent.args ?? [], cwd: config.cwd, env },
+          protocol: acpProtocol({ config, resume: readHandle(resume), address, mustAsk }),
+          side: yield* withPatience(side),
+        }
+      }),
+      sessionIdOf: (handle) => readHandle(handle)?.sessionId,
+      canRetune: (from, to) => Equal.equals(from.toolServers, to.toolServers),
+    }
+
+    return {
+      id,
+      capabilities: { policy: mustAsk ? "native" : "none", ...capabilities },
+      installation: withServices(installationOf(program)),
+      validate: (config) =>
+        Effect.andThen(
+          check(config, mustAsk),
+          Effect.match(withServices(findExecutable(program)), {
+            onSuccess: () => [],
+            onFailure: ({ code, message }) => [{ code, message }],
+          }),
+        ),
+      describeTool,
+      createRunner: (options) => withServices(makeRunner(driver, options)),
+    }
+  })

@@ -1,0 +1,53 @@
+/** What the protocol step remembers of one process. */
+import type { AgentOffer } from "../../domain/provider.ts"
+import type { ContextUse } from "../../domain/usage.ts"
+import type { Prompt, Tuning } from "../../runner/contract.ts"
+import type { Step } from "../../runner/protocol.ts"
+import type { Calls } from "./calls.ts"
+import type { Hosted } from "./hosted.ts"
+import type { Handle, Knob, Setup } from "./session.ts"
+import type { Speech } from "./translate.ts"
+import type { ConfigOption } from "./wire.ts"
+
+interface Running {
+  readonly isCommand: boolean
+  readonly isInterrupted: boolean
+  readonly costBefore: number
+  readonly context?: ContextUse
+}
+
+export interface State {
+  readonly setup: Setup
+  readonly tuning: Tuning
+  /** Once the agent has a session. */
+  readonly handle: Handle | undefined
+  readonly takesImages: boolean
+  readonly options: ReadonlyArray<ConfigOption>
+  readonly commands: AgentOffer["commands"]
+  /** The options that are yet to be looked at before the held prompt goes out. */
+  readonly untuned: ReadonlyArray<Knob>
+  readonly isTuning: boolean
+  /** A prompt that waits for the handshake or the options. */
+  readonly held: Prompt | undefined
+  /** While a prompt is with the agent. Updates at any other time replay a history that the log already has. */
+  readonly turn: Running | undefined
+  readonly speech: Speech
+  readonly calls: Calls
+  readonly hosted: Hosted
+  readonly saidCostIsUnknown: boolean
+}
+
+export const into = <Part extends keyof State>(
+  state: State,
+  part: Part,
+  [value, outputs]: Step<State[Part]>,
+): Step<State> => [{ ...state, [part]: value }, outputs]
+
+export const chain = (state: State, ...steps: ReadonlyArray<(state: State) => Step<State>>): Step<State> =>
+  steps.reduce<Step<State>>(
+    ([before, earlier], step) => {
+      const [after, outputs] = step(before)
+      return [after, [...earlier, ...outputs]]
+    },
+    [state, []],
+  )

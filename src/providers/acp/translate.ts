@@ -1,0 +1,84 @@
+/** Pure: an agent's messages, plans, usage and endings, in Eyrie's words. Tool calls are in `calls.ts`. */
+import { Schema } from "effect"
+import type { Failure } from "../../domain/errors.ts"
+import type { Draft } from "../../domain/events.ts"
+import type { ToolCall } from "../../domain/tool.ts"
+import { noUsage, subtractUsage } from "../../domain/usage-sums.ts"
+import type { Usage } from "../../domain/usage.ts"
+import type { Activity, Outcome } from "../../runner/contract.ts"
+import type { Step } from "../../runner/protocol.ts"
+import { failure, failureIn } from "../failures.ts"
+import type { ErrorReply } from "../json-rpc.ts"
+import { type Chunk, PlanEntry, type TurnResult } from "./wire.ts"
+
+/** ACP marks no message's end, and its ids are optional. A message lasts until something else begins. */
+export interface Speech {
+  readonly turnId: string
+  readonly count: number
+  readonly open?: Pick<Draft<"message.completed">, "messageId" | "channel" | "text">
+  readonly agentsId?: Chunk["messageId"]
+}
+
+export const hush = (speech: Speech): Step<Speech> =>
+  speech.open
+    ? [{ turnId: speech.turnId, count: speech.count + 1 }, [{ type: "message.completed", ...speech.open }]]
+    : [speech, []]
+
+export const speak = (speech: Speech, chunk: Chunk): Step<Speech> => {
+  const { turnId, count, open } = speech
+  const { text } = chunk.content
+  if (text === "") return [speech, []]
+  const channel = chunk.sessionUpdate === "agent_message_chunk" ? "assistant" : "reasoning"
+  if (open && (open.channel !== channel || speech.agentsId !== chunk.messageId)) {
+    const [quiet, completed] = hush(speech)
+    const [next, begun] = speak(quiet, chunk)
+    return [next, [...completed, ...begun]]
+  }
+  const messageId = open?.messageId ?? `${turnId}-${count}`
+  return [
+    { turnId, count, open: { messageId, channel, text: (open?.text ?? "") + text }, agentsId: chunk.messageId },
+    [{ type: "message.delta", messageId, channel, text }],
+  ]
+}
+
+export const planOf = (entries: ReadonlyArray<typeof PlanEntry.Type>): Activity => ({
+  type: "plan.updated",
+  steps: entries.map(({ content, status }, index) => ({ id: String(index + 1), text: content, status })),
+})
+
+const hasTodos = Schema.is(Schema.Struct({ todos: Schema.Array(Schema.Unknown) }))
+
+/** OpenCode sends no plans, but its task list shows in the call that writes it. */
+export const planIn = ({ name, input }: ToolCall): ReadonlyArray<Activity> =>
+  name === "todowrite" && hasTodos(input) ? [planOf(input.todos.filter(Schema.is(PlanEntry)))] : []
+
+/** Agents differ in whether `inputTokens` holds the cached ones, and `outputTokens` the thoughts. The total tells. */
+export const tokensOf = (reported: TurnResult["usage"]): Usage => {
+  if (!reported) return noUsage
+  const { inputTokens, outputTokens, totalTokens } = reported
+  const [cacheReadTokens, cacheWriteTokens] = [reported.cachedReadTokens ?? 0, reported.cachedWriteTokens ?? 0]
+  const cached = cacheReadTokens + cacheWriteTokens
+  const uncached = inputTokens + cached + outputTokens > totalTokens ? Math.max(0, inputTokens - cached) : inputTokens
+  const written = Math.max(outputTokens, totalTokens - uncached - cached)
+  return { inputTokens: uncached, outputTokens: written, cacheReadTokens, cacheWriteTokens, costUsd: 0 }
+}
+
+/** An agent reports its session's cost so far. One that reports less than before has begun to count again. */
+export const costSince = (before: number, now: number): number =>
+  now < before ? now : subtractUsage({ ...noUsage, costUsd: now }, { ...noUsage, costUsd: before }).costUsd
+
+export const outcomeOf = (stopReason: string): Outcome => {
+  if (stopReason === "max_turn_requests")
+    return { status: "failed", error: failure("max_turns", "The agent reached its limit of model calls") }
+  if (stopReason === "refusal") return { status: "failed", error: failure("api_error", "The model refused to go on") }
+  return { status: stopReason === "cancelled" ? "cancelled" : "completed" }
+}
+
+const AUTH_REQUIRED = -32000
+
+const hasDetails = Schema.is(Schema.Struct({ details: Schema.String }))
+
+export const failureOf = ({ code, message, data }: ErrorReply["error"]): Failure => {
+  const text = hasDetails(data) ? `${message}: ${data.details}` : message
+  return code === AUTH_REQUIRED ? failure("not_logged_in", text) : failureIn(text.replace(/^Internal error: /, ""))
+}

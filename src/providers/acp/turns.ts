@@ -1,0 +1,99 @@
+/** Pure: a turn, from the options that are set before its prompt to the usage that is counted at its end. */
+import { hash } from "node:crypto"
+import { notice } from "../../domain/events.ts"
+import { totalTokens } from "../../domain/usage-sums.ts"
+import type { Outcome, Prompt } from "../../runner/contract.ts"
+import type { Output, Step } from "../../runner/protocol.ts"
+import { notify, request } from "../json-rpc.ts"
+import * as Calls from "./calls.ts"
+import * as Hosted from "./hosted.ts"
+import { promptOf } from "./prompt.ts"
+import { type Handle, type Setup, turnKnob } from "./session.ts"
+import { chain, into, type State } from "./state.ts"
+import { costSince, hush, tokensOf } from "./translate.ts"
+import type { TurnResult } from "./wire.ts"
+
+export const endMessage = (state: State): Step<State> => into(state, "speech", hush(state.speech))
+const withdraw = (state: State): Step<State> => into(state, "calls", Calls.withdrawAll(state.calls))
+const abandon = (state: State): Step<State> => into(state, "hosted", Hosted.abandon(state.hosted))
+
+const digestOf = ({ config }: Setup): string => hash("sha256", config.systemPrompt.text)
+
+const ended = (outcome: Outcome): ReadonlyArray<Output> => [{ type: "turn.ended", outcome }, { type: "agent.quiet" }]
+
+const sendPrompt = (state: State, handle: Handle, held: Prompt): Step<State> => {
+  const asides = [
+    handle.briefed === digestOf(state.setup) ? "" : state.setup.config.systemPrompt.text,
+    ...Calls.denials(state.calls).map(({ reason }) => `A tool call in your last turn was denied. ${reason}`),
+  ]
+  const prompt = promptOf(held, asides.filter(Boolean), state.takesImages)
+  const turn = { isCommand: "command" in held, isInterrupted: false, costBefore: handle.totalCostUsd }
+  return [
+    { ...state, held: undefined, turn, calls: new Map() },
+    [{ type: "agent.resumable", handle }, request("prompt", "session/prompt", { sessionId: handle.sessionId, prompt })],
+  ]
+}
+
+/** Takes a held prompt one request further: each option that differs is set, and then the prompt is sent. */
+export const advance = (state: State): Step<State> => {
+  const { handle, held, options, tuning } = state
+  if (!handle || !held || state.isTuning) return [state, []]
+  const [knob, ...untuned] = state.untuned
+  if (knob === undefined) return sendPrompt(state, handle, held)
+  const asking = turnKnob(knob, { sessionId: handle.sessionId, options }, tuning)
+  return asking ? [{ ...state, untuned, isTuning: true }, [asking]] : advance({ ...state, untuned })
+}
+
+const account = (state: State, reported: TurnResult["usage"], outcome: Outcome): Step<State> => {
+  const { turn, handle } = state
+  if (!turn || !handle) return [state, []]
+  const usage = { ...tokensOf(reported), costUsd: costSince(turn.costBefore, handle.totalCostUsd) }
+  const wasRead = outcome.status === "completed" && !turn.isCommand
+  const next = wasRead ? { ...handle, briefed: digestOf(state.setup) } : handle
+  const outputs: Array<Output> = [{ type: "agent.resumable", handle: next }]
+  if (totalTokens(usage) > 0 || usage.costUsd > 0 || turn.context)
+    outputs.push({ type: "usage.updated", ...usage, ...(turn.context && { context: turn.context }) })
+  const isNews = wasRead && usage.costUsd === 0 && !state.saidCostIsUnknown
+  if (isNews)
+    outputs.push(
+      notice(
+        "info",
+        "cost_unknown",
+        "The agent reported no cost in US dollars. `costUsd` and cost budgets leave out such turns.",
+      ),
+    )
+  return [{ ...state, handle: next, saidCostIsUnknown: state.saidCostIsUnknown || isNews }, outputs]
+}
+
+/** Some agents take a denial for the end of the turn, and say nothing. The user is told why there is no answer. */
+const explainDenials = ({ calls, speech }: State, { status }: Outcome): ReadonlyArray<Output> => {
+  const denials = Calls.denials(calls)
+  const last = denials.find(({ id }) => id === [...calls.keys()].at(-1))
+  const unreported = denials.flatMap(({ id, isOver, reason }): Array<Output> =>
+    isOver ? [] : [{ type: "tool.completed", toolCallId: id, status: "denied", output: reason }],
+  )
+  if (!last || speech.open || status !== "completed") return unreported
+  const message = `The agent stopped at a call that was denied. ${last.reason} It is told why with the next input.`
+  return [...unreported, notice("warning", "stopped_at_denial", message)]
+}
+
+export const endTurn = (state: State, outcome: Outcome, reported?: TurnResult["usage"]): Step<State> =>
+  state.turn
+    ? chain(
+        state,
+        withdraw,
+        abandon,
+        (it) => [it, explainDenials(it, outcome)],
+        // The runner marks a message that is left open as interrupted.
+        (it) => (outcome.status === "completed" && !it.turn?.isInterrupted ? endMessage(it) : [it, []]),
+        (it) => account(it, reported, outcome),
+        (it) => [{ ...it, turn: undefined }, ended(outcome)],
+      )
+    : [state, []]
+
+export const interrupt = (state: State): Step<State> => {
+  const { turn, handle } = state
+  if (!turn || !handle) return [{ ...state, held: undefined }, state.held ? ended({ status: "cancelled" }) : []]
+  const cancel = notify("session/cancel", { sessionId: handle.sessionId })
+  return chain({ ...state, turn: { ...turn, isInterrupted: true } }, (it) => [it, [cancel]], withdraw, abandon)
+}
