@@ -11,7 +11,7 @@ export const compact = (amount: number): string => short.format(amount)
 export const plural = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? "" : "s"}`
 
 export const duration = (millis: number): string => {
-  const seconds = Math.max(0, Math.round(millis / 1000))
+  const seconds = Math.max(1, Math.round(millis / 1000))
   const minutes = Math.floor(seconds / 60)
   if (minutes >= 60) return `${Math.floor(minutes / 60)}h ${minutes % 60}m`
   return minutes > 0 ? `${minutes}m ${seconds % 60}s` : `${seconds}s`

@@ -28,7 +28,7 @@ const headingOf = ({ kind, previewFormat, summary }: Approval) => {
 
 export const ApprovalCard: FC<{ approval: Approval; children?: ReactNode }> = ({ approval, children }) => {
   const { Icon, yes, no } = KINDS[approval.kind]
-  const { rules = [], reason } = approval
+  const { kind, rules = [], reason } = approval
   const form = useRef<HTMLFormElement>(null)
   const answer = useAction(async (decision: Answer["decision"]) => {
     const card = form.current!
@@ -62,7 +62,7 @@ export const ApprovalCard: FC<{ approval: Approval; children?: ReactNode }> = ({
         <Preview approval={approval} />
         <Fields approval={approval} />
       </div>
-      {(reason || rules.length > 0) && (
+      {kind === "tool" && (
         <small>
           {reason}{" "}
           {rules.length > 0 && <span className="grants">This also allows {rules.join(", ")} from now on.</span>}
@@ -70,18 +70,20 @@ export const ApprovalCard: FC<{ approval: Approval; children?: ReactNode }> = ({
       )}
       <Problem error={answer.error} />
       <div className="row verdict">
-        <input
-          name="message"
-          className="grow"
-          aria-label="Why not"
-          placeholder="Or say what to do instead…"
-          autoComplete="off"
-          onKeyDown={(event) => {
-            if (event.key !== "Enter" || event.nativeEvent.isComposing) return
-            event.preventDefault()
-            decide("deny")
-          }}
-        />
+        {(kind === "tool" || kind === "plan") && (
+          <input
+            name="message"
+            className="grow"
+            aria-label="Why not"
+            placeholder="Or say what to do instead…"
+            autoComplete="off"
+            onKeyDown={(event) => {
+              if (event.key !== "Enter" || event.nativeEvent.isComposing) return
+              event.preventDefault()
+              decide("deny")
+            }}
+          />
+        )}
         {rules.length > 0 && <Choice name="remember" label="Remember" options={REMEMBER} />}
         <button type="button" onClick={() => decide("deny")}>
           {no} <kbd aria-hidden>D</kbd>

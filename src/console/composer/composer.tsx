@@ -85,7 +85,7 @@ export const Composer: FC<Props> = ({ sessionId, onSend, onStop, children }) => 
         text={text}
         onText={setText}
         readOnly={isSending}
-        autoFocus={!isTouch}
+        autoFocus={!isTouch && !document.activeElement?.matches(".session:focus-visible")}
         placeholder={sessionId ? "Write a message, @ to mention, / for commands" : "Describe the task"}
         onKeyDown={press}
         onPaste={(event) => {

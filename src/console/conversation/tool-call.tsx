@@ -67,7 +67,7 @@ export const ToolCall: FC<Props> = memo(({ call: { name, input, result }, hasRun
       <div className="inside">
         <CallInput input={input} />
         {children && <div className="thread">{children}</div>}
-        {result?.output && <Code text={plain(result.output)} />}
+        {result?.output && !(children && result.status === "ok") && <Code text={plain(result.output)} />}
         {result?.blobId && <a href={sessionUrl(id, "blobs", result.blobId)}>Download the whole output</a>}
       </div>
     </Fold>

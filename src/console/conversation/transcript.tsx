@@ -29,9 +29,23 @@ export const Transcript: FC<{ entries: ReadonlyArray<Entry> }> = ({ entries }) =
     last.current = { top, height }
   }
 
+  // What the reader opens must stay where it is.
+  const onClick = ({ target, currentTarget }: UIEvent) => {
+    if (target instanceof Element && target.closest("[aria-expanded]") && currentTarget.scrollTop > 0)
+      setFollowing(false)
+  }
+
   return (
     <div className="transcript">
-      <div ref={viewport} className="viewport" role="region" aria-label="Conversation" tabIndex={0} onScroll={onScroll}>
+      <div
+        ref={viewport}
+        className="viewport"
+        role="region"
+        aria-label="Conversation"
+        tabIndex={0}
+        onScroll={onScroll}
+        onClick={onClick}
+      >
         <Virtualizer data={entries} itemSize={48} bufferSize={600}>
           {(entry) => (
             <div key={entry.seq} className="column">

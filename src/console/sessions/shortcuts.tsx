@@ -12,7 +12,7 @@ const KEYS = {
   "[ ]": "Previous or next session",
   "J K": "Next or previous approval or step",
   "Y D": "Allow or deny the approval in focus",
-  A: "Go to the first approval",
+
   C: "Write a message",
   Enter: "Send, or queue while the agent works",
   "Ctrl Enter": "Steer the running agent",
@@ -29,6 +29,15 @@ const neighbour = (selector: string, current: string, step: 1 | -1) => {
   return index < 0 ? elements.at(step > 0 ? 0 : -1) : elements[index + step]
 }
 
+const openSession = (step: 1 | -1) => {
+  const link = neighbour("a.session", "[aria-current=page]", step)
+  link?.focus()
+  link?.click()
+}
+
+/** Only the approval in focus can be answered, so a first press just goes there. */
+const showApproval = () => (all(".approval:focus-within")[0] ?? all(".approval")[0])?.focus()
+
 export const Shortcuts: FC = () => {
   const [, navigate] = useLocation()
   const [isOpen, setOpen] = useState(false)
@@ -36,11 +45,12 @@ export const Shortcuts: FC = () => {
     n: () => navigate("/new"),
     i: () => navigate("/inbox"),
     "/": () => all("[type=search]")[0]?.focus(),
-    "[": () => neighbour("a.session", "[aria-current=page]", -1)?.click(),
-    "]": () => neighbour("a.session", "[aria-current=page]", 1)?.click(),
+    "[": () => openSession(-1),
+    "]": () => openSession(1),
     j: () => neighbour("[data-stop]", ":focus-within", 1)?.focus(),
     k: () => neighbour("[data-stop]", ":focus-within", -1)?.focus(),
-    a: () => all(".approval")[0]?.focus(),
+    y: showApproval,
+    d: showApproval,
     c: () => all(".composer textarea")[0]?.focus(),
     "?": () => setOpen(true),
   })
