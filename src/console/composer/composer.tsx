@@ -86,7 +86,7 @@ export const Composer: FC<Props> = ({ sessionId, onSend, onStop, children }) => 
         onText={setText}
         readOnly={isSending}
         autoFocus={!isTouch && !document.activeElement?.matches(".session:focus-visible")}
-        placeholder={sessionId ? "Write a message, @ to mention, / for commands" : "Describe the task"}
+        placeholder={sessionId ? "Message, @ mention or / command" : "Describe the task"}
         onKeyDown={press}
         onPaste={(event) => {
           if (!event.clipboardData.types.includes("text/plain")) attach(event.clipboardData.files)

@@ -34,7 +34,7 @@ export const NewSession: FC = () => {
   const providers = useQuery({ queryKey: ["providers"], queryFn: () => eyrie.providers.list() }).data
   const agents = named(providers?.filter(({ available }) => available).map(({ id }) => id))
   const connections = named(useConnections().data?.map(({ name }) => name))
-  const sources = useSources().data
+  const sources = useSources().data ?? []
 
   const start = async (input: InputRequest) => {
     if (!form.current?.reportValidity()) throw new Error("Check the fields below.")
@@ -79,9 +79,16 @@ export const NewSession: FC = () => {
         </div>
         <Tick name="worktree" label="Work on a new branch, in a git worktree" />
         <Tick name="trustWorkspace" label="Trust the folder: run its hooks, settings and MCP servers" />
-        {sources?.map(({ name, default: isDefault }) => (
-          <Tick key={name} name="sources" value={name} label={`Use the source ${name}`} defaultChecked={isDefault} />
-        ))}
+        {sources.length > 0 && (
+          <div className="field" role="group" aria-label="Sources">
+            <span>Sources</span>
+            <div className="fields">
+              {sources.map(({ name, default: isDefault }) => (
+                <Tick key={name} name="sources" value={name} label={name} defaultChecked={isDefault} />
+              ))}
+            </div>
+          </div>
+        )}
       </form>
     </Page>
   )

@@ -15,7 +15,7 @@ export const blocksOf = (markdown: string): ReadonlyArray<string> => {
     block += line
     followsBlank = line.trim() === ""
     const [, fence = "", rest = ""] = FENCE.exec(line) ?? []
-    if (openFence === "") openFence = fence
+    if (openFence === "") openFence = rest.includes("`") ? "" : fence
     else if (fence.startsWith(openFence) && rest.trim() === "") openFence = ""
   }
   return [...blocks, block]
