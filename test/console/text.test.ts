@@ -11,6 +11,7 @@ it.each([
   ["a fence in a longer fence", ["````\n```\n\na\n```\n\nb\n````\n\n", "After"]],
   ["a fence that is still open", ["Before\n\n", "~~~\na\n\nb"]],
   ["inline code in three backticks", ["```a``` b\n\n", "After"]],
+  ["a long list", [`1. ${"word ".repeat(500)}\n\n   More\n\n`, "2. Two"]],
   ["a loose list", ["1. One\n\n   More\n\n2. Two\n\n", "After"]],
 ])("cuts Markdown only between blocks: %s", (_, blocks) => {
   expect(blocksOf(blocks.join(""))).toEqual(blocks)

@@ -19,7 +19,10 @@ const Origin: FC<{ id: string }> = ({ id }) => {
   )
 }
 
-const focusFirst = (list: HTMLElement | null) => list?.querySelector("form")?.focus()
+/** But not away from a field: a letter that is being typed there would become an answer. */
+const focusFirst = (list: HTMLElement | null) => {
+  if (!document.activeElement?.matches("input")) list?.querySelector("form")?.focus()
+}
 
 export const Inbox: FC = () => (
   <Page title="Inbox">

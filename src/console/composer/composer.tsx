@@ -4,7 +4,7 @@ import { type FC, type KeyboardEvent, type ReactNode, useRef, useState } from "r
 import type { Attachment, Delivery, InputRequest } from "../../domain/input.ts"
 import { useAction } from "../data/queries.ts"
 import { IconButton } from "../ui/controls.tsx"
-import { useStored } from "../ui/hooks.ts"
+import { useStored, useWindowEvent } from "../ui/hooks.ts"
 import { Problem } from "../ui/states.tsx"
 import { MessageBox } from "./message-box.tsx"
 import { commandIn } from "./typing.ts"
@@ -18,6 +18,9 @@ const attachmentOf = (file: File) =>
     reader.addEventListener("error", () => reject(new Error(`${file.name} cannot be read. Is it a folder?`)))
     reader.readAsDataURL(file)
   })
+
+/** A file may be dropped anywhere on the page. The browser would leave the page to show it. */
+const claimFiles = (event: DragEvent) => event.dataTransfer?.types.includes("Files") && event.preventDefault()
 
 /** With no keyboard, focus would cover half the screen, and Enter is the only way to a new line. */
 const isTouch = matchMedia("(pointer: coarse)").matches
@@ -35,8 +38,14 @@ export const Composer: FC<Props> = ({ sessionId, onSend, onStop, children }) => 
   const [files, setFiles] = useState<ReadonlyArray<File>>([])
   const [isSending, setSending] = useState(false)
   const picker = useRef<HTMLInputElement>(null)
-  const attach = (more: FileList | null) => setFiles([...files, ...(more ?? [])])
+  const attach = ([...more]: Iterable<File>) => setFiles((before) => [...before, ...more])
   const isEmpty = text.trim() === "" && files.length === 0
+
+  useWindowEvent("dragover", claimFiles)
+  useWindowEvent("drop", (event) => {
+    claimFiles(event)
+    attach(event.dataTransfer?.files ?? [])
+  })
 
   const stop = useAction(async () => onStop?.())
   const send = useAction(async (delivery: Delivery) => {
@@ -63,14 +72,7 @@ export const Composer: FC<Props> = ({ sessionId, onSend, onStop, children }) => 
   }
 
   return (
-    <div
-      className="composer"
-      onDragOver={(event) => event.dataTransfer.types.includes("Files") && event.preventDefault()}
-      onDrop={(event) => {
-        if (event.dataTransfer.files.length > 0) event.preventDefault()
-        attach(event.dataTransfer.files)
-      }}
-    >
+    <div className="composer">
       <Problem error={send.error ?? stop.error} />
       <div className="files">
         {files.map((file, index) => (
@@ -99,7 +101,7 @@ export const Composer: FC<Props> = ({ sessionId, onSend, onStop, children }) => 
           multiple
           hidden
           onChange={({ target }) => {
-            attach(target.files)
+            attach(target.files ?? [])
             target.value = ""
           }}
         />

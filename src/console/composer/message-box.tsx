@@ -10,6 +10,10 @@ interface Props extends ComponentProps<"textarea"> {
   readonly onText: (text: string) => void
 }
 
+const reveal = (option: Element | null) => {
+  option?.scrollIntoView({ block: "nearest" })
+}
+
 export const MessageBox: FC<Props> = ({ sessionId, text, onText, onKeyDown, ...rest }) => {
   const box = useRef<HTMLTextAreaElement>(null)
   /** Where the last edit ended. Zero once the caret has left, which closes the list. */
@@ -48,7 +52,7 @@ export const MessageBox: FC<Props> = ({ sessionId, text, onText, onKeyDown, ...r
               aria-selected={suggestion === chosen}
               {...(suggestion === chosen && {
                 id: "suggestion",
-                ref: (option) => void option?.scrollIntoView({ block: "nearest" }),
+                ref: reveal,
               })}
               onMouseDown={(event) => {
                 event.preventDefault()

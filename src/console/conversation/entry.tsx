@@ -45,7 +45,7 @@ const Prompt: FC<{ input: Input }> = ({ input: { inputId, text, attachments = []
           </a>
         ))}
       </div>
-      <p>
+      <p tabIndex={0}>
         <LongText text={text} />
       </p>
       <Actions messageId={inputId} text={text} />
@@ -70,7 +70,8 @@ const Said: FC<{ message: Message }> = ({ message: { messageId, channel, text, s
     )
   }
   return (
-    <div className="answer">
+    // A tap gives it the focus, which shows its actions where nothing can hover.
+    <div className="answer" tabIndex={-1}>
       <Markdown text={text} />
       {state !== "streaming" && <Actions messageId={messageId} text={text} />}
     </div>

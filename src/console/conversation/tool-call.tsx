@@ -11,7 +11,9 @@ import { Spinner } from "../ui/states.tsx"
 import { SessionContext } from "./context.ts"
 
 const textsIn = (input: unknown): Readonly<Record<string, string | undefined>> =>
-  Object.fromEntries(Object.entries(input ?? {}).filter(([, value]) => typeof value === "string"))
+  Object.fromEntries(
+    Object.entries((typeof input === "object" && input) || { input }).filter(([, value]) => typeof value === "string"),
+  )
 
 /** Agents name their tools differently, and their tools' fields much alike. */
 const glanceAt = (input: unknown): readonly [LucideIcon, string | undefined] => {

@@ -40,15 +40,15 @@ export const useLiveQueries = (): void => {
   }, [reach])
 
   useStream(async (signal) => {
-    let refreshed = Promise.resolve()
+    let refreshed: Promise<unknown> = Promise.resolve()
     let isDue = false
     // One refresh at a time, and always one after the last event.
     const refreshSoon = () => {
       if (isDue) return
       isDue = true
-      refreshed = refreshed.then(async () => {
+      refreshed = refreshed.then(() => {
         isDue = false
-        await Promise.all([cache.invalidateQueries({ queryKey: [LIVE] }), pause(REFRESH_MILLIS)])
+        return Promise.all([cache.invalidateQueries({ queryKey: [LIVE] }), pause(REFRESH_MILLIS)])
       })
     }
     // The stream starts from when it opens, which may be after the lists were first read.

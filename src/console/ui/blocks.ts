@@ -1,5 +1,9 @@
 const FENCE = /^\s*(`{3,}|~{3,})(.*)/s
 
+const NO_LIST_ITEM = /^[^\s\d*+-]|^\*\*/
+/** Only a list that is longer than this is cut between its items. */
+const LONG_LIST = 2000
+
 /** Cuts Markdown where a new top-level block starts, so that only the last piece of a growing text is parsed again. */
 export const blocksOf = (markdown: string): ReadonlyArray<string> => {
   const blocks: Array<string> = []
@@ -7,8 +11,8 @@ export const blocksOf = (markdown: string): ReadonlyArray<string> => {
   let openFence = ""
   let followsBlank = false
   for (const line of markdown.split(/(?<=\n)/)) {
-    // An indented line or a list item may belong to the list before it.
-    if (followsBlank && openFence === "" && /^[^\s\d*+-]|^\*\*/.test(line)) {
+    const startsBlock = block.length > LONG_LIST ? /^\S/.test(line) : NO_LIST_ITEM.test(line)
+    if (followsBlank && openFence === "" && startsBlock) {
       blocks.push(block)
       block = ""
     }

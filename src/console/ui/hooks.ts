@@ -30,15 +30,21 @@ export const shortcutOf = (event: KeyboardEvent): string => {
   return isTaken || hasModifier ? "" : event.key
 }
 
-export const useShortcuts = (actions: Readonly<Record<string, () => unknown>>): void => {
-  const onKeyDown = useEffectEvent((event: KeyboardEvent) => {
+export const useWindowEvent = <Type extends keyof WindowEventMap>(
+  type: Type,
+  listener: (event: WindowEventMap[Type]) => unknown,
+): void => {
+  const onEvent = useEffectEvent(listener)
+  useEffect(() => {
+    addEventListener(type, onEvent)
+    return () => removeEventListener(type, onEvent)
+  }, [type])
+}
+
+export const useShortcuts = (actions: Readonly<Record<string, () => unknown>>): void =>
+  useWindowEvent("keydown", (event) => {
     const action = actions[shortcutOf(event)]
     if (action === undefined) return
     event.preventDefault()
     action()
   })
-  useEffect(() => {
-    addEventListener("keydown", onKeyDown)
-    return () => removeEventListener("keydown", onKeyDown)
-  }, [])
-}

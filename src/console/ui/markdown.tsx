@@ -45,8 +45,10 @@ const Plain: FC<{ text: string }> = ({ text }) => (
   </pre>
 )
 
+const isOnlyCode = (block: string) => /^```[^`\n]*\n/.test(block) && !block.trimEnd().slice(3, -3).includes("```")
+
 const Block: FC<{ text: string }> = memo(({ text }) =>
-  text.length > LONGEST_BLOCK && !text.startsWith("```") ? (
+  text.length > LONGEST_BLOCK && !isOnlyCode(text) ? (
     <Plain text={text} />
   ) : (
     <OrPlain text={text}>

@@ -69,6 +69,9 @@ export const visit = <A>(play: (visit: Visit) => Promise<A>, options: BrowserCon
     }),
   )
 
+/** For `expect.poll`, which by itself gives up after a second. */
+export const PATIENT = { timeout: 30_000 }
+
 export const button = (page: Page, name: string | RegExp) => page.getByRole("button", { name, exact: true })
 
 /** What axe finds wrong with the page, in light and in dark. */

@@ -6,9 +6,7 @@ import { expect, layer } from "@effect/vitest"
 import type { Page } from "playwright-core"
 import { script, type Step } from "../../../src/testing/index.ts"
 import { ofType } from "../../support/events.ts"
-import { button, Stage, violations, visit } from "./browser.ts"
-
-const PATIENT = { timeout: 30_000 }
+import { button, PATIENT, Stage, violations, visit } from "./browser.ts"
 
 const bash = (command: string): Step => ({ tool: "Bash", input: { command } })
 const box = (page: Page) => page.getByRole("textbox", { name: "Message" })
@@ -137,14 +135,13 @@ layer(Stage.layer(), { excludeTestServices: true })("the console", (it) => {
       await send(page, "Regret")
       await button(page, "Withdraw").click()
       await send(page, "Turn left", "Control+Enter")
-      await expect
-        .poll(() => client.sessions.queued(id), PATIENT)
-        .not.toContainEqual(expect.objectContaining({ text: "Regret" }))
+      await page.getByText("Regret").waitFor({ state: "detached" })
       await button(page, "Stop Doze").click()
       await button(page, "Stop Doze").waitFor({ state: "detached" })
       await box(page).press("Control+.")
       await page.getByText(/^Stopped · /).waitFor()
       const { items } = await client.sessions.history(id)
+      expect(ofType(items, "input.withdrawn")[0]?.inputId).toBe(ofType(items, "input.accepted")[1]?.inputId)
       expect(ofType(items, "input.accepted").slice(1)).toMatchObject([
         { text: "Regret", delivery: "queue" },
         { text: "Turn left", delivery: "steer" },
@@ -154,7 +151,12 @@ layer(Stage.layer(), { excludeTestServices: true })("the console", (it) => {
 
   it.effect("answers every kind of approval from the inbox, by keyboard", () =>
     visit(async ({ page, client, cwd, start }) => {
-      await client.sources.add({ name: "shop", kind: "rest", url: page.url(), auth: { kind: "bearer" } })
+      await client.sources.add({
+        name: "shop",
+        kind: "rest",
+        url: new URL("/healthz", page.url()).href,
+        auth: { kind: "bearer" },
+      })
       const ids: Array<string> = []
       const ask = async (steps: ReadonlyArray<Step>, fields = {}) => {
         ids.push(await start(script(steps), fields))
@@ -169,15 +171,13 @@ layer(Stage.layer(), { excludeTestServices: true })("the console", (it) => {
           input: { questions: [{ question: "Which?", header: "Colour", multiSelect: false, options }] },
         },
       ])
-      await ask([{ tool: "mcp__session__ask_credential", input: { name: "shop" } }], { sources: ["shop"] })
+      await ask([{ tool: "mcp__eyrie__ask_credential", input: { source: "shop" } }], { sources: ["shop"] })
       await ask([bash("echo one"), bash("echo two")], { budget: { maxTokens: 1 } })
-      await ask([{ tool: "ExitPlanMode", input: { plan: "Use **wings**" } }], { mode: "safe" })
+      await ask([{ tool: "mcp__eyrie__submit_plan", input: { plan: "Use **wings**" } }], { mode: "safe" })
 
       await page.getByRole("link", { name: "Inbox 6" }).focus()
-      expect([await page.title(), await page.getByText("Needs you", { exact: true }).count()]).toEqual([
-        "(6) Eyrie",
-        expect.any(Number),
-      ])
+      await expect.poll(() => page.locator(".session", { hasText: "Needs you" }).count(), PATIENT).toBe(6)
+      expect(await page.title()).toBe("(6) Eyrie")
       await page.keyboard.press("i")
       await page.locator(".approval:focus pre", { hasText: "touch allowed" }).waitFor()
       await page.locator(".approval .added", { hasText: "No" }).waitFor()

@@ -1,9 +1,7 @@
 /** Signing in, finding sessions, and the pages beside them. */
 import { expect, layer } from "@effect/vitest"
 import { Sandbox } from "../../support/sandbox.ts"
-import { button, Stage, violations, visit } from "./browser.ts"
-
-const PATIENT = { timeout: 30_000 }
+import { button, PATIENT, Stage, violations, visit } from "./browser.ts"
 
 layer(Stage.layer(), { excludeTestServices: true })("the console's pages", (it) => {
   it.effect("finds, renames and deletes sessions, and charts what they cost", () =>

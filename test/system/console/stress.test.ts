@@ -4,10 +4,8 @@ import { Deferred, Effect, Fiber } from "effect"
 import { fakeScript, script } from "../../../src/testing/index.ts"
 import { said } from "../../support/events.ts"
 import { Sandbox } from "../../support/sandbox.ts"
-import { startDaemon } from "../../support/spawn.ts"
-import { button, Stage, visit } from "./browser.ts"
-
-const PATIENT = { timeout: 30_000 }
+import { startEyrie } from "../../support/spawn.ts"
+import { button, PATIENT, Stage, visit } from "./browser.ts"
 
 layer(Stage.layer(), { excludeTestServices: true })("the console, with the real CLI", (it) => {
   it.effect("keeps what a model or a tool wrote as text", () =>
@@ -21,7 +19,7 @@ layer(Stage.layer(), { excludeTestServices: true })("the console, with the real 
           `<iframe src="${outside}"></iframe><style>*{display:none}</style>`,
           `\`\`\`"><b>\n${html}\n\`\`\``,
           `${">".repeat(3000)} deep`,
-          "*a [".repeat(20_000),
+          `\`\`\`\n\`\`\`\n${"*a [".repeat(20_000)}`,
           "The end",
         ].join("\n\n")
         const steps = [{ tool: "Bash", input: { command: `cat <<'END'\n${html}\nEND` } }, { text }]
@@ -71,7 +69,7 @@ layer(Stage.layer(), { excludeTestServices: true })("the console, with the real 
       yield* Effect.raceFirst(Deferred.await(streaming), Fiber.join(watching))
       yield* daemon.stop("SIGKILL")
       yield* Effect.raceFirst(Deferred.await(missed), Fiber.join(watching))
-      yield* startDaemon({ args: ["--port", new URL(daemon.url).port] })
+      yield* startEyrie(["serve", "--port", new URL(daemon.url).port], { env: { EYRIE_TOKEN: daemon.token } })
       yield* Fiber.join(watching)
     }),
   )
