@@ -28,19 +28,21 @@ export const failure = (code: FailureCode, detail: string): Failure => {
   return { kind, code, message: [detail.trim().replace(/\.?$/, "."), whatToDo].join(" ").trim() }
 }
 
-/** The first that matches counts. */
+/** The first that matches counts. Words come before a status where one status has several meanings. */
 const signs: ReadonlyArray<readonly [FailureCode, RegExp]> = [
-  ["prompt_too_long", /prompt is too long|context.(length|window)|maximum context|too many tokens/i],
-  ["billing", /\b402\b|credit balance|insufficient.quota|billing/i],
+  ["prompt_too_long", /prompt is too long|context.(length|window)|maximum context/i],
+  ["billing", /^402|credit balance|insufficient.quota/i],
   ["usage_limit", /usage.limit/i],
-  ["invalid_credential", /\b40[13]\b|authentication|unauthori[sz]ed|(invalid|incorrect) (x-)?api.key/i],
-  ["unknown_model", /\b404\b|model.not.found/i],
-  ["rate_limited", /\b429\b|rate.limit/i],
-  ["overloaded", /\b529\b|overloaded/i],
-  ["api_unavailable", /\b5\d\d\b|connection error|fetch failed|ECONN|ENOTFOUND|timed out|terminated|stream ended/i],
-  ["api_error", /\b4\d\d\b/],
+  ["rate_limited", /^429|rate.limit|throttl/i],
+  ["invalid_credential", /^40[13]|authentication|access.?denied|unauthori[sz]ed|(invalid|incorrect) (x-)?api.key/i],
+  ["unknown_model", /^404|model.not.found/i],
+  ["overloaded", /^529|overloaded/i],
+  ["api_error", /^4/],
+  ["api_unavailable", /^5|connection error|fetch failed|ECONN|ENOTFOUND|timed out|terminated|stream ended/i],
 ]
 
-/** For an agent that reports a failed model call only as text. */
-export const failureIn = (text: string): Failure =>
-  failure(signs.find(([, sign]) => sign.test(text))?.[0] ?? "agent_error", text)
+/** For an agent that reports a failed model call only as text. The first number that could be an HTTP status is. */
+export const failureIn = (text: string): Failure => {
+  const withStatus = `${/\b[45]\d\d\b/.exec(text)?.[0] ?? ""} ${text}`
+  return failure(signs.find(([, sign]) => sign.test(withStatus))?.[0] ?? "agent_error", text)
+}

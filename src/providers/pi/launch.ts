@@ -1,7 +1,7 @@
 /** Pi's command line. Secrets and the system prompt go to Eyrie's extension on descriptor 3. */
 import { createRequire } from "node:module"
 import { dirname, join } from "node:path"
-import { Redacted } from "effect"
+import { Record, Redacted } from "effect"
 import type { Failure } from "../../domain/errors.ts"
 import type { RunnerConfig } from "../../runner/contract.ts"
 import type { CommandLine } from "../../runner/protocol.ts"
@@ -32,13 +32,18 @@ const piArgs = (config: RunnerConfig, file: string): ReadonlyArray<string> => {
   ].flat()
 }
 
+/** Pi notes which keys there are before it loads an extension, and its second look may come after it chose a model. */
+const standIns = (secrets: Access["secrets"]): Access["env"] =>
+  Record.map(secrets, (value, name) => (/KEY|TOKEN|SECRET/.test(name) ? "withheld" : value))
+
 export const piCommandLine = (
   config: RunnerConfig,
   { env, ...access }: Access,
   file: string,
 ): Omit<CommandLine, "executable"> => {
   const setup: Setup = { ...access, systemPrompt: config.systemPrompt }
-  return { args: piArgs(config, file), cwd: config.cwd, env, secret: Redacted.make(JSON.stringify(setup)) }
+  const secret = Redacted.make(JSON.stringify(setup))
+  return { args: piArgs(config, file), cwd: config.cwd, env: { ...env, ...standIns(access.secrets) }, secret }
 }
 
 export const explainExit = (stderrTail: string): Failure | undefined => {
@@ -48,7 +53,7 @@ export const explainExit = (stderrTail: string): Failure | undefined => {
   const session = lineWith(/^Error: .*session (file|working directory)/i)
   if (session) return failure("resume_failed", session)
   if (lineWith(/^No models available/)) return failure("not_logged_in", "Pi has no model with a credential")
-  if (!lineWith(/^Node\.js v(1\d|20|21|22\.1?[0-8])\.|^env: .*node/)) return undefined
+  if (!lineWith(/^Node\.js v(1\d|20|21|22\.(\d|1[0-8]))\.|^env: .*node/)) return undefined
   const message = "Pi needs Node 22.19 or later as `node` on the session's PATH."
   return { kind: "configuration", code: "spawn_failed", message }
 }

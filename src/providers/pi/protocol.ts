@@ -10,7 +10,7 @@ import { answer, callEnded, decided, type Dialogs, opened } from "./dialogs.ts"
 import { explainExit } from "./launch.ts"
 import { type Memory, startMemory, translate } from "./translate.ts"
 import { begin, end, follow, opening, steer, stop, type Turn, write } from "./turns.ts"
-import { Line, type LineOf } from "./wire.ts"
+import { Line, type LineOf, Update } from "./wire.ts"
 
 export interface State {
   /** What waits to be written until Pi has shown its gate and its conversation; `undefined` from then on. */
@@ -150,6 +150,7 @@ const send = (start: Start, state: State, command: Command): Step<State> => {
 
 export const piProtocol = (start: Start): Protocol<State, Line> => ({
   wire: Line,
+  frequent: Update,
   initial: {
     held: [],
     guarded: false,

@@ -19,7 +19,7 @@ export const Question = Schema.Union([
 ])
 export type Question = typeof Question.Type
 
-export const PiUsage = Schema.Struct({
+const PiUsage = Schema.Struct({
   input: Schema.Finite,
   output: Schema.Finite,
   cacheRead: Schema.Finite,
@@ -54,15 +54,17 @@ const Data = Schema.Struct({
 
 const call = { toolCallId: Text, parentToolCallId: maybe(Text) }
 
-export const Line = Schema.Union([
-  line("message_update", {
-    assistantMessageEvent: Schema.Struct({
-      type: Text,
-      contentIndex: Schema.Finite,
-      delta: maybe(Text),
-      content: maybe(Text),
-    }),
+export const Update = line("message_update", {
+  assistantMessageEvent: Schema.Struct({
+    type: Text,
+    contentIndex: Schema.Finite,
+    delta: maybe(Text),
+    content: maybe(Text),
   }),
+})
+
+export const Line = Schema.Union([
+  Update,
   line("message_start", { message: Message }),
   line("message_end", { message: Message }),
   line("tool_execution_start", { ...call, toolName: Text, args: maybe(Schema.Unknown) }),
