@@ -41,7 +41,7 @@ export const lifeCases: Readonly<Record<string, Case>> = {
     yield* until(() => exists("waiting"))
     const steer = yield* session.submit({ text: "Mind the gap.", delivery: "steer" })
     writeFileSync(join(cwd, "go"), "")
-    const [run] = ofType(yield* input.events, "run.completed")
+    const run = ofType(yield* input.events, "run.completed").at(-1)
     yield* steer.events
     assert.equal(lastRequest().split("Mind the gap.").length - 1, 1)
     assert.equal(run?.finishes?.includes(steer.inputId), can.steer !== "none")

@@ -119,7 +119,7 @@ export const toolCases: Readonly<Record<string, Case>> = {
   },
 
   *"reports a background task, and stops it"({ session, sessions, subject, can }) {
-    if (can.backgroundTasks === "none") return
+    if (can.backgroundTasks === "none") return assert.equal(subject.background, undefined)
     assert(subject.background, "A provider with `backgroundTasks` must give `background`.")
     const input = yield* session.submit(script([subject.background("sleep 600")]))
     const { taskId } = yield* input.next("task.updated")
