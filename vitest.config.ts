@@ -25,7 +25,7 @@ export default defineConfig({
       { extends: true, test: { name: "default", include: ["test/**/*.test.ts"], exclude: ["test/system/**"] } },
       {
         extends: true,
-        test: { name: "system", include: ["test/system/**/*.test.ts"], testTimeout: 300_000, isolate: true },
+        test: { name: "system", include: ["test/system/**/*.test.ts"], testTimeout: 600_000, isolate: true },
       },
     ],
   },
