@@ -2,6 +2,7 @@
 import { Context, Effect, Layer, Record, type Scope } from "effect"
 import { InvalidRequest } from "../domain/errors.ts"
 import type { ProviderInfo } from "../domain/provider.ts"
+import { type AcpAgent, Settings } from "../domain/settings.ts"
 import type { AgentProvider } from "../runner/contract.ts"
 import type { RunnerServices } from "../runner/runner.ts"
 import { claudeProvider } from "./claude/provider.ts"
@@ -18,6 +19,9 @@ const builtIn: Makers = {
   pi: lazily(async () => (await import("./pi/provider.ts")).piProvider),
   codex: lazily(async () => (await import("./codex/provider.ts")).codexProvider),
 }
+
+const acp = (agent: AcpAgent, id: string): MakeProvider =>
+  lazily(async () => (await import("./acp/provider.ts")).acpProvider(id, agent))
 
 const Added = Context.Reference<Makers>("eyrie/AddedProviders", { defaultValue: () => ({}) })
 
@@ -42,7 +46,8 @@ export class Providers extends Context.Service<
       // An interrupted caller must not leave its interruption in the cache.
       const once = (make: MakeProvider) =>
         Effect.map(Effect.cached(Effect.provideContext(make, services)), Effect.uninterruptible)
-      const providers = yield* Effect.all(Record.map({ ...builtIn, ...(yield* Added) }, once))
+      const declared = Record.map((yield* Settings).config.agents ?? {}, acp)
+      const providers = yield* Effect.all(Record.map({ ...builtIn, ...declared, ...(yield* Added) }, once))
       const unknown = (id: string) =>
         new InvalidRequest({
           code: "unknown_provider",

@@ -37,7 +37,7 @@ layer(testEyrie({ env: piEnvironment() }), { excludeTestServices: true })("Pi", 
       const { env } = yield* Sandbox
       const { id } = yield* piSession({ systemPrompt: "Speak like a sailor.", tools: ["Bash", "Glob"], maxTurns: 2 })
       const look = bash("env; tr '\\0' '\\n' < /proc/$PPID/environ; cat /proc/$PPID/cmdline")
-      const [{ output = "" } = {}] = ofType(yield* turn(id, script([look])), "tool.completed")
+      const { output } = ofType(yield* turn(id, script([look])), "tool.completed")[0]!
       expect([output.includes("PI_SESSION_ID"), output.includes(env.ANTHROPIC_API_KEY!)]).toEqual([true, false])
       const { headers, tools, body } = yield* lastRequest
       // Pi adds a placeholder of its own.
@@ -81,7 +81,7 @@ layer(testEyrie({ env: piEnvironment() }), { excludeTestServices: true })("Pi", 
       const apiKey = Redacted.make("!odd$key")
       yield* Connections.use((all) => all.add({ name: "key", kind: "api-key", apiKey, baseUrl: model.url }))
       const connected = yield* piSession({ env, connection: "key" })
-      const [{ output = "" } = {}] = ofType(yield* turn(connected.id, script([bash("env")])), "tool.completed")
+      const { output } = ofType(yield* turn(connected.id, script([bash("env")])), "tool.completed")[0]!
       expect([(yield* lastRequest).headers["x-api-key"], output.includes("odd")]).toEqual(["!odd$key", false])
     }),
   )

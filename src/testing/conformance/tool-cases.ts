@@ -22,7 +22,7 @@ const under = (policy: SessionPatch, play: Case): Case =>
     if (can.policy === "none") return assert.equal((yield* Effect.flip(tighten)).code, "policy_unsupported")
     yield* tighten
     yield* Effect.gen(() => play(bench))
-    return void (yield* sessions.update(session.id, { mode: "allow-all", rules: {} }))
+    yield* sessions.update(session.id, { mode: "allow-all", rules: {} })
   }
 
 const callHost = ({ hostTool }: ProviderUnderTest, server: string, tool: string, input: object): string =>
