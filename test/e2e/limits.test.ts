@@ -75,6 +75,25 @@ layer(testEyrie({ model }), { excludeTestServices: true })("a budget", (it) => {
     }),
   )
 
+  it.effect("of cost stops a run in the middle, and a resumed process counts only its own", () =>
+    Effect.gen(function* () {
+      // Each call of the scripted model costs $0.0006.
+      const { id } = yield* newSession({ mode: "allow-all", unattended: true, budget: { maxCostUsd: 0.0021 } })
+      yield* turn(id, "one call")
+      yield* Sessions.use((sessions) => sessions.update(id, { systemPrompt: "A change that restarts the process." }))
+      const events = yield* turn(
+        id,
+        script(Array.from({ length: 8 }, () => ({ tool: "Bash", input: { command: "true" } }))),
+      )
+      expect(
+        ofType(events, "tool.completed")
+          .map(({ status }) => status)
+          .join(),
+      ).toMatch(/^(ok,){3,4}denied$/)
+      expect(endings(events)).toEqual(["failed: runtime/budget_exceeded"])
+    }),
+  )
+
   it.effect("covers a session with its children", () =>
     Effect.gen(function* () {
       const sessions = yield* Sessions

@@ -3,7 +3,7 @@ import { Equal } from "effect"
 import { notice } from "../../domain/events.ts"
 import type { Activity, PendingCall, RunnerConfig, Tuning } from "../../runner/contract.ts"
 import { type Command, type Output, type Protocol, SPARE_REFUSED, type Step } from "../../runner/protocol.ts"
-import { refuse, request, userMessage } from "./control.ts"
+import { askCost, refuse, request, userMessage } from "./control.ts"
 import { explainExit } from "./failures.ts"
 import type { ClaudeHandle } from "./handle.ts"
 import { initialize } from "./handshake.ts"
@@ -15,7 +15,7 @@ import { describeTool } from "./tools.ts"
 import { type Memory, startMemory, translate } from "./translate.ts"
 import { retune } from "./tuning.ts"
 import { begin, cancelled, follow, interrupt, noTurns, showsTurn, type Turns } from "./turns.ts"
-import { startMeter } from "./usage.ts"
+import { countCost, startMeter, totalCostIn } from "./usage.ts"
 import { DeltaLine, Line, type LineOf } from "./wire.ts"
 
 export interface State {
@@ -62,6 +62,13 @@ const controlResponse = (
 ): Step<State> => {
   if (id === "interrupt" && Array.isArray(response?.cancelled))
     return into(state, "turns", cancelled(state.turns, response.cancelled))
+  if (id === "cost" || id === "first-cost") {
+    const { memory } = state
+    const total = totalCostIn(response?.text)
+    if (total === undefined) return [state, []]
+    const meter = id === "cost" ? countCost(memory.meter, total) : { ...memory.meter, totalCostUsd: total }
+    return [{ ...state, memory: { ...memory, meter } }, []]
+  }
   if (id === "claim" && error)
     return [state, [{ type: "fatal", error: { kind: "runtime", code: SPARE_REFUSED, message: error } }]]
   if (id !== "initialize") return [state, error ? [notice("warning", "agent_refused", error)] : []]
@@ -97,12 +104,14 @@ const work = (state: State, line: Line): Step<State> => {
     (open, event) => (event.type === "tool.completed" ? callEnded(open, event.toolCallId) : open),
     state.gate,
   )
+  // The answer is back before the next tool call, at which budgets are checked.
+  const costQuestion = events.some(({ type }) => type === "tool.completed") ? [askCost("cost")] : []
   const [turns, ofTurn] = follow(state.turns, line)
   const ended = ofTurn.some((output) => output.type === "turn.ended")
   const meter = ended ? startMeter(memory.meter.totalCostUsd) : memory.meter
   return [
     { ...state, memory: { ...memory, meter }, turns, gate },
-    [...conversation(memory, line), ...events, ...ofTurn],
+    [...conversation(memory, line), ...events, ...ofTurn, ...costQuestion],
   ]
 }
 
@@ -115,10 +124,10 @@ const receive = (state: State, line: Line): Step<State> => {
   return [next, [{ type: "turn.began", inputIds: [] }, ...outputs]]
 }
 
-const send = (opening: Output, state: State, command: Command): Step<State> => {
+const send = (opening: ReadonlyArray<Output>, state: State, command: Command): Step<State> => {
   switch (command.type) {
     case "open":
-      return [state, [opening]]
+      return [state, opening]
     case "turn":
       return into(state, "turns", [
         begin(state.turns, [command.turn.id]),
@@ -167,6 +176,7 @@ export const claudeProtocol = (
     tuning: config.tuning,
   },
   receive,
-  send: (state, command) => send(opening, state, command),
+  // A resumed process starts from a total that a crash or a fork may have left different from the handle's.
+  send: (state, command) => send(resume ? [opening, askCost("first-cost")] : [opening], state, command),
   explainExit,
 })

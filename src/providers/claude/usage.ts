@@ -1,4 +1,4 @@
-/** A run's usage. Tokens are counted as each model call is seen; the CLI tells the cost only with the result. */
+/** A run's usage. Tokens are counted as each model call is seen; the cost so far is asked for after each. */
 import type { Draft } from "../../domain/events.ts"
 import { addUsage, noUsage, subtractUsage, totalTokens } from "../../domain/usage-sums.ts"
 import type { Usage } from "../../domain/usage.ts"
@@ -50,6 +50,17 @@ export const countCall = (meter: Meter, call: ModelCall): Meter => {
     context: call.isMain ? { tokens: totalTokens(usage), model: call.model ?? meter.context?.model } : meter.context,
   }
 }
+
+/** The answer to `get_session_cost` is text for people, with the running total rounded. A subscription's has no total. */
+export const totalCostIn = (report: string | null | undefined): number | undefined => {
+  const total = /^(?:Estimated|Total) cost:\s+\$([\d.]+)/.exec(report ?? "")?.[1]
+  return total === undefined ? undefined : Number(total)
+}
+
+export const countCost = (meter: Meter, totalCostUsd: number): Meter => ({
+  ...meter,
+  seen: { ...meter.seen, costUsd: Math.max(0, totalCostUsd - meter.totalCostUsd) },
+})
 
 export const usageSoFar = ({ confirmed, seen, context }: Meter, window?: number): Draft<"usage.updated"> => ({
   type: "usage.updated",

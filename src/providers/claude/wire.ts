@@ -157,6 +157,7 @@ const ControlResponse = typed("control_response", {
     response: maybe(
       Schema.Struct({
         hooks_applied: flag,
+        text,
         cancelled: Schema.optionalKey(Schema.Union([Schema.Array(Schema.String), Schema.Boolean])),
         commands: maybe(Schema.Array(Schema.Struct({ name: Schema.String, description: text, argumentHint: text }))),
         models: maybe(Schema.Array(Schema.Struct({ value: Schema.String, displayName: text }))),

@@ -112,7 +112,8 @@ export const makeGate = Effect.fnUntraced(function* (
     const { decision, reason, input } = entry.judgement
     const question = yield* Effect.orDie(budgetQuestion(journal.session))
     if (question) {
-      yield* post(dispatch(Message.OverBudget({ question })))
+      // The interrupt must reach the agent before the denial does, or it would call the model once more.
+      yield* Effect.orDie(act(dispatch(Message.OverBudget({ question }))))
       return yield* decide(toolCallId, entry, {
         decision: "deny",
         reason: "The budget is spent, so this call did not run.",

@@ -43,6 +43,7 @@ const show = (output: Output): string | [] => {
     case "agent.ready":
     case "identified":
     case "usage.updated":
+    case "write":
       return []
     case "message.completed":
       return `${output.channel}${output.ending ? ` ${output.ending}` : ""}: ${output.text}${where}`
