@@ -114,7 +114,9 @@ export const conform = <S extends Schema.Top>(
 export const readBytes = (file: string): Effect.Effect<Uint8Array, Stop, FileSystem.FileSystem> =>
   FileSystem.FileSystem.use((fs) => fs.readFile(file)).pipe(
     Effect.mapError(({ reason, cause }) =>
-      misused(`Cannot read ${file}: ${reason._tag === "NotFound" ? "there is no such file" : String(cause)}.`),
+      misused(
+        `Cannot read ${file}: ${reason._tag === "NotFound" ? "there is no such file" : reason._tag === "BadResource" ? "it is not a file" : String(cause)}.`,
+      ),
     ),
   )
 

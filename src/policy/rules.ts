@@ -42,6 +42,7 @@ export const parseRule = (text: string): Result.Result<Rule, InvalidRequest> => 
   if (name === undefined || given?.trim() === "") {
     return invalid("Write Tool or Tool(pattern), such as Bash(npm test:*) or Edit(src/**).")
   }
+  if (/^[^(]*\)[\s,]+[\w*.-]+\s*\(/.test(given ?? "")) return invalid("It is several rules. Give each by itself.")
   const inside = given?.trim() === "*" ? undefined : given?.trim()
   const kind = KINDS.get(name.toLowerCase()) ?? "tool"
   switch (kind) {

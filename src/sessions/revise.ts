@@ -71,6 +71,12 @@ export const revise: (
     (value) => value !== null,
   )
   const session = yield* Effect.orDie(Schema.decodeUnknownEffect(Session)(merged))
+  if (session.replaceSystemPrompt && session.systemPrompt === undefined) {
+    return yield* new InvalidRequest({
+      code: "system_prompt_missing",
+      message: "`replaceSystemPrompt` needs a `systemPrompt`.",
+    })
+  }
   const hidden = patch.env ? yield* sealEnv(before.hidden, patch.env) : before.hidden
   const provider = yield* (yield* Providers).get(session.provider)
   yield* checkEnforceable(session, provider)

@@ -252,6 +252,9 @@ uniq src/*.ts
 xxd README.md x
 xxd -r README.md
 tree -o x
+tree -Io x README.md
+tree -LR 1
+xxd -ps README.md x
 file -C -m README.md
 date -s now
 date 01010000

@@ -226,13 +226,20 @@ layer(testPolicy({ config: { rules: { allow: ["Bash(just lint)"], deny: ["Edit(/
     }),
   )
 
-  it.effect.each(["Bash(", "Bash()", "rm -rf", "WebFetch(https://a.test)", "WebSearch(x)", "Glob(src/**)"])(
-    "%s is refused by name",
-    (rule) =>
-      Effect.gen(function* () {
-        const error = yield* Effect.flip((yield* Policy).checkRules({ deny: [rule] }))
-        expect(error).toMatchObject({ code: "invalid_rule", message: expect.stringContaining(`"${rule}"`) })
-      }),
+  it.effect.each([
+    "Bash(rm:*),Bash(mv:*)",
+    "Bash(rm:*) Edit(a)",
+    "Bash()",
+    "Bash()",
+    "rm -rf",
+    "WebFetch(https://a.test)",
+    "WebSearch(x)",
+    "Glob(src/**)",
+  ])("%s is refused by name", (rule) =>
+    Effect.gen(function* () {
+      const error = yield* Effect.flip((yield* Policy).checkRules({ deny: [rule] }))
+      expect(error).toMatchObject({ code: "invalid_rule", message: expect.stringContaining(`"${rule}"`) })
+    }),
   )
 })
 

@@ -22,6 +22,14 @@ const exactly =
   (args) =>
     pattern.test(args.join(" ")) ? [] : "is not known to only read with these arguments"
 
+/** For a program that does not parse as getopt does: `misread` matches the clusters that it would take another way. */
+const ownParser =
+  (misread: RegExp, described: Program): Program =>
+  (args) => {
+    const cluster = args.find((arg) => misread.test(arg))
+    return cluster === undefined ? described(args) : `is not known to only read with ${cluster}`
+  }
+
 /** A second operand is where the output goes. */
 const oneFile = (args: Arguments) => (args.operands.length > 1 ? "would write its second operand" : files(args))
 
@@ -70,14 +78,19 @@ const PROGRAMS: ReadonlyMap<string, Program> = new Map([
       files,
     ),
     uniq: program("-cdDiuz -fsw= --count --repeated --unique --ignore-case", oneFile),
-    xxd: program("-abpu -cgls=", oneFile),
+    // Only the first letter counts, so `-ps` is not `-p -s`.
+    xxd: ownParser(/^-[a-z]\D/, program("-abpu -cgls=", oneFile)),
     hexdump: program("-Cbcdovx -ns=", files),
     shasum: program("-bt -a=", files),
     base64: program("-d -w= --decode", files),
     file: program("-biLhk --brief --mime --mime-type --mime-encoding", names),
     du: program("-achkmsbx -d= --max-depth= --summarize --human-readable --apparent-size --exclude=", names),
     df: program("-ahHiklPT", nothing),
-    tree: program("-adfFiCnhspDrt -LIP= --dirsfirst --gitignore --noreport --prune --du --charset=", names),
+    // A value is always the next word, and the rest of the cluster is more options.
+    tree: ownParser(
+      /^-(?!-).*[LIP]./s,
+      program("-adfFiCnhspDrt -LIP= --dirsfirst --gitignore --noreport --prune --du --charset=", names),
+    ),
     date: program("-uR -I? --utc --iso-8601 --rfc-3339=", ({ operands }) =>
       operands.every((operand) => operand.startsWith("+")) ? [] : "would set the clock",
     ),

@@ -67,7 +67,7 @@ export const claudeArgs = (config: RunnerConfig): Effect.Effect<ReadonlyArray<st
         new AgentError({
           kind: "configuration",
           code: "invalid_provider_options",
-          message: `providerOptions for claude: ${error.message}`,
+          message: `providerOptions for claude takes ${Object.keys(Options.fields).join(", ")}. ${error.message}`,
         }),
     ),
     Effect.map((options) => {

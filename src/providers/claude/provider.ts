@@ -18,7 +18,7 @@ import { forkTranscript } from "./fork.ts"
 import { readHandle } from "./handle.ts"
 import { canUseSpare, claim, SPARE_GREETING } from "./handshake.ts"
 import { claudeProtocol, type State } from "./protocol.ts"
-import { describeTool } from "./tools.ts"
+import { describeTool, isBuiltIn } from "./tools.ts"
 import { readSaved } from "./transcript-import.ts"
 import { eraseTranscripts } from "./transcript.ts"
 import { retune } from "./tuning.ts"
@@ -104,6 +104,9 @@ export const claudeProvider: Effect.Effect<AgentProvider, never, RunnerServices>
       const missing = [
         ...(Result.isFailure(executable) ? [executable.failure] : []),
         ...((yield* hasCredential(settings.env, config)) ? [] : [notLoggedIn]),
+        ...(config.tools ?? [])
+          .filter((name) => !isBuiltIn(name))
+          .map((name) => ({ code: "unknown_tool", message: `Claude Code has no tool "${name}". Check its spelling.` })),
       ]
       return missing.map(({ code, message }) => ({ code, message }))
     }, withServices),

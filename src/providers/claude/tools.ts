@@ -90,9 +90,13 @@ const describers: Readonly<Record<string, Describe>> = {
 const ownState = (readOnly: boolean, names: ReadonlyArray<string>) =>
   Object.fromEntries(names.map((name): [string, Describe] => [name, () => ({ kind: "session", readOnly })]))
 
-export const describeTool: (name: string, input: unknown) => ToolCall = describeBy({
+const builtIn = {
   ...describers,
   ...ownState(true, ["Skill", "ToolSearch", "EnterPlanMode", "ReportFindings", "TodoWrite", "CronList"]),
   ...ownState(true, ["TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskOutput", "TaskStop"]),
   ...ownState(false, ["CronCreate", "CronDelete", "ScheduleWakeup", "ListAgents", "SendMessage"]),
-})
+}
+
+export const describeTool: (name: string, input: unknown) => ToolCall = describeBy(builtIn)
+
+export const isBuiltIn = (name: string): boolean => Object.hasOwn(builtIn, name)
