@@ -20,6 +20,12 @@ export const AcpAgent = Schema.Struct({
   env: Schema.optionalKey(Schema.Record(Schema.String, Schema.String)),
   /** Your word that this agent is set up to ask before every tool. ACP itself cannot make it. */
   asksBeforeEveryTool: Schema.optionalKey(Schema.Boolean),
+  /** Files and folders from which the agent would run code. It is not started in an untrusted workspace that has one. */
+  workspaceConfig: Schema.optionalKey(Schema.Array(Schema.NonEmptyString)),
+  /** An agent says what it can do only once it runs, and capabilities are needed before that. */
+  lacks: Schema.optionalKey(
+    Schema.Array(Schema.Literals(["hostTools", "resume", "images", "reasoning", "commands", "cost"])),
+  ),
 })
 export type AcpAgent = typeof AcpAgent.Type
 

@@ -6,7 +6,7 @@ import type { Capabilities } from "../domain/provider.ts"
 import type { ContentBlock } from "../runner/contract.ts"
 import { Blobs } from "../store/blobs.ts"
 import { IMAGE, TEXT } from "./attachments.ts"
-import { hiddenBlock } from "./hidden.ts"
+import { hiddenBlock } from "../runner/hidden.ts"
 import { countPages, PDF } from "./pdf.ts"
 
 const KiB = 1024

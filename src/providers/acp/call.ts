@@ -1,7 +1,7 @@
 /** Pure: what the updates and the permission requests about one tool call add up to. */
 import { Equal, Predicate, Record, Schema } from "effect"
 import type { ToolCall } from "../../domain/tool.ts"
-import { describeTool, nameOf, needsInput, pathsIn } from "./tools.ts"
+import { describeTool, nameOf, needsInput } from "./tools.ts"
 import type { ToolUpdate } from "./wire.ts"
 
 type Input = Readonly<Record<string, unknown>>
@@ -49,7 +49,7 @@ export const merge = (sketch: Sketch, update: ToolUpdate, source: "announced" | 
     kind: update.kind ?? sketch.kind,
     title: update.name ?? (sketch.title || update.title) ?? "",
     ...(Predicate.isObject(update.rawInput) && { [source]: update.rawInput }),
-    paths: paths.length > 0 ? paths : sketch.paths,
+    paths: update.kind === "other" ? sketch.paths : [...new Set([...sketch.paths, ...paths])],
     isInProgress: sketch.isInProgress || (source === "announced" && update.status === "in_progress"),
     output: outputOf(update) ?? sketch.output,
   }
@@ -68,7 +68,7 @@ export const toolCallOf = ({ kind, title, announced, asked, paths, isInProgress 
   if (!needsInput(kind) || kind === "execute" || kind === "fetch") return call
   // In the input, so that the log and the person who approves see all that the policy did.
   const named = "paths" in call.action ? call.action.paths : []
-  const locations = pathsIn({ locations: paths }).filter((path) => !named.includes(path))
+  const locations = paths.filter((path) => !named.includes(path))
   return locations.length === 0 ? call : describeTool(call.name, { ...input, locations })
 }
 

@@ -4,7 +4,6 @@ import type { Draft } from "../../domain/events.ts"
 import type { ToolCall } from "../../domain/tool.ts"
 import type { Verdict } from "../../runner/contract.ts"
 import type { Output, Step } from "../../runner/protocol.ts"
-import { failure } from "../failures.ts"
 import { respond } from "../json-rpc.ts"
 import { blank, isWhole, merge, ranNothing, type Sketch, toolCallOf } from "./call.ts"
 import { awaitInput } from "./patience.ts"
@@ -101,8 +100,8 @@ const finish = (call: Call, failed: boolean, terms: Terms): ReadonlyArray<Output
   ]
   if (failed || ranNothing(call.sketch)) return ended
   if (!terms.mustAsk || call.permission?.decision === "allow") return [...ended, ...planIn(toolCall)]
-  const broken = `The agent ran a tool (${toolCall.name}) that Eyrie had not allowed, though it is declared \`asksBeforeEveryTool\`. Check that call, and the agent's own permission settings`
-  return [...ended, { type: "fatal", error: failure("policy_not_enforced", broken) }]
+  const message = `The agent ran a tool (${toolCall.name}) that Eyrie had not allowed, though it is declared \`asksBeforeEveryTool\`. Check that call, and the agent's own permission settings.`
+  return [...ended, { type: "fatal", error: { kind: "configuration", code: "policy_not_enforced", message } }]
 }
 
 export const updated = (calls: Calls, update: ToolUpdate, terms: Terms): Step<Calls> =>

@@ -1,5 +1,5 @@
 /** Pure: a turn's prompt as ACP content. ACP has no field for a system prompt, nor for the reason of a denial. */
-import { hidden } from "../../prompt/hidden.ts"
+import { hidden } from "../../runner/hidden.ts"
 import type { ContentBlock, Prompt } from "../../runner/contract.ts"
 
 const text = (words: string) => ({ type: "text", text: words })

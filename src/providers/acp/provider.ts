@@ -14,10 +14,12 @@ import { acpProtocol } from "./protocol.ts"
 import { readHandle } from "./session.ts"
 import type { State } from "./state.ts"
 import { describeTool } from "./tools.ts"
+import { checkTrust } from "./trust.ts"
 import type { Line } from "./wire.ts"
 
-/** What ACP can carry. Where the handshake shows that an agent lacks one of these, the session is told. */
-const capabilities: Omit<Capabilities, "policy"> = {
+/** What ACP can carry, less what the agent is declared to lack. */
+const capabilitiesOf = ({ asksBeforeEveryTool, lacks = [] }: AcpAgent): Capabilities => ({
+  policy: asksBeforeEveryTool ? "native" : "none",
   modifyInput: "none",
   hostTools: "native",
   interrupt: "native",
@@ -33,7 +35,8 @@ const capabilities: Omit<Capabilities, "policy"> = {
   compaction: "none",
   backgroundTasks: "none",
   cost: "native",
-}
+  ...Object.fromEntries(lacks.map((name) => [name, name === "resume" ? "emulated" : "none"])),
+})
 
 const unsupported = (code: string, message: string) => new AgentError({ kind: "unsupported", code, message })
 
@@ -66,9 +69,12 @@ export const acpProvider = (id: string, agent: AcpAgent): Effect.Effect<AgentPro
       hint: `Install it, or correct \`agents.${id}.command\` in config.json.`,
     }
 
+    const admit = (config: RunnerConfig) =>
+      Effect.andThen(check(config, mustAsk), withServices(checkTrust(config, agent.workspaceConfig ?? [])))
+
     const driver: Driver<State, Line> = {
       launch: Effect.fnUntraced(function* (config, resume) {
-        yield* check(config, mustAsk)
+        yield* admit(config)
         const executable = yield* withServices(findExecutable(program))
         const { address, side } = yield* serveMcp
         // The declaration comes last: it is what makes the agent ask, and a session must not undo that.
@@ -85,11 +91,11 @@ export const acpProvider = (id: string, agent: AcpAgent): Effect.Effect<AgentPro
 
     return {
       id,
-      capabilities: { policy: mustAsk ? "native" : "none", ...capabilities },
+      capabilities: capabilitiesOf(agent),
       installation: withServices(installationOf(program)),
       validate: (config) =>
         Effect.andThen(
-          check(config, mustAsk),
+          admit(config),
           Effect.match(withServices(findExecutable(program)), {
             onSuccess: () => [],
             onFailure: ({ code, message }) => [{ code, message }],

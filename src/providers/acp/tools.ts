@@ -16,7 +16,7 @@ const Files = Schema.Struct({
   locations: Schema.optional(Schema.Array(Schema.String)),
 })
 
-export const pathsIn = ({ filePath, file_path, path, locations = [] }: typeof Files.Type): ReadonlyArray<string> =>
+const pathsIn = ({ filePath, file_path, path, locations = [] }: typeof Files.Type): ReadonlyArray<string> =>
   [...new Set([filePath, file_path, path, ...locations])].flatMap((named) => named || [])
 
 const Change = Schema.Struct({

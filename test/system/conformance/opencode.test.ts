@@ -1,8 +1,5 @@
 import { fileURLToPath } from "node:url"
-import { Layer } from "effect"
 import { Eyrie } from "../../../src/eyrie.ts"
-import { acpProvider } from "../../../src/providers/acp/provider.ts"
-import { providerLayer } from "../../../src/providers/registry.ts"
 import { conforms } from "./conforms.ts"
 
 const model = {
@@ -17,7 +14,9 @@ const opencode = (modelUrl: string) => ({
   command: fileURLToPath(new URL("../../../node_modules/.bin/opencode", import.meta.url)),
   args: ["acp", "--pure"],
   asksBeforeEveryTool: true,
+  workspaceConfig: [".opencode", "opencode.json", "opencode.jsonc"],
   env: {
+    OPENCODE_SERVER_PASSWORD: "dummy",
     OPENCODE_DISABLE_PROJECT_CONFIG: "1",
     OPENCODE_CONFIG_CONTENT: JSON.stringify({
       permission: { "*": "ask", task: "deny" },
@@ -44,7 +43,8 @@ const opencode = (modelUrl: string) => ({
 })
 
 conforms({
-  eyrie: ({ dataDir, env, modelUrl }) => Eyrie.layer({ dataDir, env }).pipe(Layer.provide(providerLayer("opencode", acpProvider("opencode", opencode(modelUrl))))),
+  eyrie: ({ dataDir, env, modelUrl }) =>
+    Eyrie.layer({ dataDir, env, config: { agents: { opencode: opencode(modelUrl) } } }),
   session: { provider: "opencode" },
   shell: (command) => ({ tool: "bash", input: { command } }),
   write: (filePath, content) => ({ tool: "write", input: { filePath, content } }),

@@ -1,5 +1,5 @@
 /** Context that the model reads and the user's transcript does not show. */
-import type { ContentBlock } from "../runner/contract.ts"
+import type { ContentBlock } from "./contract.ts"
 
 const TAG_OPENING = /<(?=[\s/]*system-reminder)/gi
 
