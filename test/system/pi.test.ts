@@ -5,15 +5,16 @@ import { createServer } from "node:http"
 import type { AddressInfo } from "node:net"
 import { dirname, join } from "node:path"
 import { expect, layer } from "@effect/vitest"
-import { Effect, Redacted } from "effect"
+import { Effect, Layer, Redacted } from "effect"
 import { Connections } from "../../src/connections/connections.ts"
 import type { CreateSession } from "../../src/domain/session.ts"
 import { Completions } from "../../src/sessions/completions.ts"
 import { Sessions } from "../../src/sessions/sessions.ts"
 import { script } from "../../src/testing/index.ts"
 import { endings, ofType, said } from "../support/events.ts"
-import { newSession, testEyrie, turn } from "../support/eyrie.ts"
+import { eyrieInSandbox, newSession, turn } from "../support/eyrie.ts"
 import { Sandbox } from "../support/sandbox.ts"
+import { runEyrie } from "../support/spawn.ts"
 import { piEnvironment } from "./pi-environment.ts"
 
 const piSession = (fields: Partial<CreateSession> = {}) => newSession({ provider: "pi", mode: "allow-all", ...fields })
@@ -31,7 +32,9 @@ const folder = (name: string) =>
     return join(root, name)
   })
 
-layer(testEyrie({ env: piEnvironment() }), { excludeTestServices: true })("Pi", (it) => {
+const eyrie = Layer.provideMerge(eyrieInSandbox(), Sandbox.layer({ env: piEnvironment() }))
+
+layer(eyrie, { excludeTestServices: true })("Pi", (it) => {
   it.effect("uses the daemon's key, keeps it from the shell, and takes the session's prompt and tools", () =>
     Effect.gen(function* () {
       const { env } = yield* Sandbox
@@ -156,6 +159,13 @@ layer(testEyrie({ env: piEnvironment() }), { excludeTestServices: true })("Pi", 
       ])
       const { body } = yield* lastRequest
       expect([body.model, JSON.stringify(body).includes("heron")]).toEqual(["claude-haiku-4-5", true])
+    }),
+  )
+
+  it.effect("runs from the bundled executable", () =>
+    Effect.gen(function* () {
+      const { stdout } = yield* runEyrie(["run", "--provider", "pi", "--title", "Test", "Hello"])
+      expect(stdout.trim()).toBe("ok: Hello")
     }),
   )
 
