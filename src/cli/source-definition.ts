@@ -1,4 +1,5 @@
 /** Turns the flags of `eyrie sources add` into a source's definition. */
+import { existsSync } from "node:fs"
 import { resolve } from "node:path"
 import { Effect, Struct, type Terminal } from "effect"
 import type { Prompt } from "effect/cli"
@@ -35,7 +36,10 @@ export const definitionOf = Effect.fnUntraced(function* (
     target: [first = "", ...args],
     passEnv = [],
   } = flags
-  const kind = flags.kind ?? (/^https?:\/\//i.test(first) ? "mcp-http" : "mcp-stdio")
+  const isFolder = args.length === 0 && existsSync(`${first}/.`)
+  const kind = flags.kind ?? (/^https?:\/\//i.test(first) ? "mcp-http" : isFolder ? "folder" : "mcp-stdio")
+  if (flags.kind === undefined && /^[\w.-]+:\d+(\/|$)/.test(first))
+    return yield* misused(`Write ${first} with http:// or https:// before it.`)
   const unset = passEnv.find((variable) => env[variable] === undefined)
   if (unset !== undefined) return yield* misused(`--pass-env names ${unset}, which is not set.`)
   if (kind !== "mcp-stdio" && args.length > 0) return yield* misused(`A source of kind ${kind} has one target.`)

@@ -8,6 +8,12 @@ export type Edit =
   | { readonly path: string; readonly oldText: string; readonly newText: string; readonly everywhere: boolean }
   | { readonly path: string; readonly patch: string }
 
+export interface SourceFiles {
+  readonly folder: string
+  readonly path: string
+  readonly depth: "file" | "names" | "contents"
+}
+
 /** What a call would do. Paths are as the agent wrote them. */
 export type ToolAction =
   | {
@@ -21,7 +27,14 @@ export type ToolAction =
   | { readonly kind: "shell"; readonly command: string }
   /** Without a `url`, a web search. */
   | { readonly kind: "network"; readonly url?: string }
-  | { readonly kind: "source"; readonly source: string; readonly tool: string; readonly readOnly: boolean }
+  | {
+      readonly kind: "source"
+      readonly source: string
+      readonly tool: string
+      readonly readOnly: boolean
+      /** For a local folder. The user named it, so it counts as a part of the workspace for this call. */
+      readonly files?: SourceFiles
+    }
   /** Touches only the agent's or Eyrie's own state. `reads` are files that it reads on the way. */
   | { readonly kind: "session"; readonly readOnly: boolean; readonly reads?: ReadonlyArray<string> }
   | { readonly kind: "question"; readonly questions: ReadonlyArray<Question> }

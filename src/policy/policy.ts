@@ -71,7 +71,12 @@ export class Policy extends Context.Service<
 
         const byRules = Effect.fnUntraced(function* (subject: Subject, call: ToolCall) {
           const { mode } = subject
-          const places = placesOf(subject, settings, subject.id && blobs.folder(subject.id))
+          const named = call.action.kind === "source" ? (call.action.files?.folder ?? []) : []
+          const places = placesOf(
+            { ...subject, additionalDirectories: subject.additionalDirectories.concat(named) },
+            settings,
+            subject.id && blobs.folder(subject.id),
+          )
           const deny = [...alwaysDeny, ...(yield* parseRules(subject.rules.deny))].map((rule) =>
             bindRule(rule, places, "deny"),
           )

@@ -34,8 +34,16 @@ const accessesOf = (survey: Survey, cwd: string, { name, action }: ToolCall): Re
       return shellAccesses(survey, cwd, action.command)
     case "network":
       return [action.url === undefined ? { kind: "network", host: undefined } : hostOf(action.url)]
-    case "source":
-      return [tool(action.readOnly, `may change something in ${action.source}`)]
+    case "source": {
+      const { files } = action
+      const reads = (files ? targetsOf(survey, files.folder, files.path) : []).flatMap(
+        (target): ReadonlyArray<Access> =>
+          files?.depth === "contents"
+            ? searchOf(survey, target, { skips: "nothing", globs: [] })
+            : [{ kind: "read", depth: files?.depth ?? "file", ...target }],
+      )
+      return [tool(action.readOnly, `may change something in ${action.source}`), ...reads]
+    }
     case "session":
       return [
         tool(action.readOnly, "changes more than the conversation"),

@@ -1,10 +1,10 @@
 /** Reads the MCP servers out of a `.mcp.json`, a `~/.claude.json` with its projects, or a Claude Desktop file. */
 import { basename, resolve } from "node:path"
 import { Array as Arr, Equal, Record, Result, Schema } from "effect"
-import stripJsonComments from "strip-json-comments"
 import { InvalidRequest } from "../domain/errors.ts"
 import type { Environment } from "../domain/settings.ts"
 import type { SourceAuth, SourceDefinition } from "../domain/source.ts"
+import { parseSavedJson } from "../store/saved-json.ts"
 
 /** `${VAR}`, `${VAR:-default}`, and the `${env:VAR}` and `${input:name}` of editors. */
 const VARIABLE = /\$\{(?:env:)?((?:input:)?[\w.-]+?)(?::-([^}]*))?\}/g
@@ -140,11 +140,7 @@ export const readConfig = (
   surroundings: Surroundings,
 ): Result.Result<ReadonlyArray<Found>, InvalidRequest> =>
   Result.gen(function* () {
-    const json: unknown = yield* Result.try({
-      try: () => JSON.parse(stripJsonComments(text.trim() || "{}", { trailingCommas: true })),
-      // V8 quotes the text around a bad token, and that may be a secret.
-      catch: (error) => unreadable(`is not JSON: ${String(error).replace(/^SyntaxError: |, (?:\.\.\.)?".*/gs, "")}.`),
-    })
+    const json = yield* Result.mapError(parseSavedJson(text), (fault) => unreadable(`is not JSON: ${fault}.`))
     const file = yield* Schema.decodeUnknownResult(ConfigFile)(isBareMap(json) ? { mcpServers: json } : json).pipe(
       Result.mapError(({ message }) => unreadable(`is no MCP configuration: ${message}`)),
     )

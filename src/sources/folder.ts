@@ -5,7 +5,7 @@ import { Effect, FileSystem, Schema, Stream } from "effect"
 import { Settings } from "../domain/settings.ts"
 import type { SourceOf } from "../domain/source.ts"
 import { shorten } from "../domain/text.ts"
-import { textResult } from "../domain/tool.ts"
+import { type SourceFiles, textResult } from "../domain/tool.ts"
 import { DEFAULT_CALL_SECONDS, failed, type Fault, inputSchemaOf, type Link, type Output, within } from "./link.ts"
 
 const MOST_MATCHES = 200
@@ -16,6 +16,13 @@ const path = Schema.optionalKey(
 )
 const At = Schema.Struct({ path })
 const Search = Schema.Struct({ text: Schema.NonEmptyString, path })
+
+/** What a call would read, for the policy. */
+export const filesOf = (source: SourceOf<"folder">, tool: string, input: unknown): SourceFiles => ({
+  folder: source.path,
+  path: (Schema.is(At)(input) && input.path) || ".",
+  depth: tool === "list" ? "names" : tool === "read" ? "file" : "contents",
+})
 
 const isInside = (folder: string, file: string) => relative(folder, file).split(sep)[0] !== ".."
 

@@ -4,6 +4,7 @@ import type { SourceDefinition } from "../domain/source.ts"
 import { shorten } from "../domain/text.ts"
 import { type HostTool, textResult, type ToolAction, type ToolResult } from "../domain/tool.ts"
 import { Blobs } from "../store/blobs.ts"
+import { filesOf } from "./folder.ts"
 import { fitResult } from "./large-results.ts"
 import type { Fault, Progress, SourceTool } from "./link.ts"
 import { Links, type PoolServices } from "./links.ts"
@@ -98,13 +99,14 @@ export class Pool extends Context.Service<
 
       const describe = (name: string, tool: string, input: unknown) =>
         store.get(name).pipe(
-          Effect.map(({ definition, tools: known }) =>
-            definition.kind === "rest" && isReadRequest(input)
-              ? true
-              : (known ?? []).some((offered) => offered.name === tool && isReadOnly(definition, offered)),
-          ),
-          Effect.orElseSucceed(() => false),
-          Effect.map((readOnly): ToolAction => ({ kind: "source", source: name, tool, readOnly })),
+          Effect.map(({ definition, tools: known }) => ({
+            readOnly:
+              (definition.kind === "rest" && isReadRequest(input)) ||
+              (known ?? []).some((offered) => offered.name === tool && isReadOnly(definition, offered)),
+            ...(definition.kind === "folder" && { files: filesOf(definition, tool, input) }),
+          })),
+          Effect.orElseSucceed(() => ({ readOnly: false })),
+          Effect.map((effects): ToolAction => ({ kind: "source", source: name, tool, ...effects })),
         )
 
       const call = Effect.fnUntraced(

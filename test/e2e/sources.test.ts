@@ -1,5 +1,5 @@
 // The real Claude CLI, with real MCP servers behind the pool.
-import { readdirSync, readFileSync } from "node:fs"
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, layer } from "@effect/vitest"
 import { Effect, Fiber } from "effect"
@@ -37,6 +37,19 @@ const agentsWorld = Effect.gen(function* () {
 })
 
 layer(testEyrie(), { excludeTestServices: true })("sources in a session", (it) => {
+  it.effect("judges a folder's reads like any other, but for its being outside the workspace", () =>
+    Effect.gen(function* () {
+      const path = join((yield* Sandbox).root, "notes")
+      mkdirSync(path)
+      for (const name of ["open.md", "closed.md", ".env"]) writeFileSync(join(path, name), "text")
+      yield* (yield* Sources).add({ name: "notes", kind: "folder", path })
+      const { id } = yield* newSession({ mode: "safe", sources: ["notes"], rules: { deny: ["Read(closed.md)"] } })
+      const reads = ["open.md", "closed.md", ".env"].map((name) => use("notes", "read", { path: name }))
+      const events = yield* turn(id, script([...reads, use("notes", "search", { text: "text" })]))
+      expect(ofType(events, "tool.completed").map(({ status }) => status)).toEqual(["ok", "denied", "denied", "denied"])
+    }),
+  )
+
   it.effect("lets an agent use a default source under the policy, and keeps its credential from it", () =>
     Effect.gen(function* () {
       const sources = yield* Sources

@@ -99,7 +99,7 @@ const ls = action("ls", "List sources, without their secrets", { json }, ({ json
 const tryOut = Effect.fnUntraced(function* ({ name, json }: { readonly name: string; readonly json: boolean }) {
   const source = yield* call(({ sources }) => sources.test(name))
   if (json) yield* printJson(source)
-  if (source.state !== "ready") return yield* failed(source.error ?? `${name} is not ready.`)
+  if (source.state !== "ready") return yield* failed(`The source ${name} is not ready: ${source.error ?? source.state}`)
   const summary = `${green("✓")} ${name} has ${count(source.tools.length, "tool")}`
   if (!json) yield* stdout.line([summary, ...source.tools].join("\n  "))
 })
