@@ -6,7 +6,7 @@ import type { Verdict } from "../../runner/contract.ts"
 import type { Output, Step } from "../../runner/protocol.ts"
 import { respond } from "../json-rpc.ts"
 import { blank, isWhole, merge, ranNothing, type Sketch, toolCallOf } from "./call.ts"
-import { awaitInput } from "./patience.ts"
+import { waitFor } from "./patience.ts"
 import { needsInput } from "./tools.ts"
 import { planIn } from "./translate.ts"
 import type { PermissionRequest, ToolUpdate } from "./wire.ts"
@@ -110,7 +110,10 @@ export const updated = (calls: Calls, update: ToolUpdate, terms: Terms): Step<Ca
     const call = { ...before, sketch: merge(before.sketch, update, "announced") }
     if (isHosted(call, terms)) return answer({ ...call, permission: { decision: "allow" } })
     if (update.status === "completed" || update.status === "failed")
-      return [{ ...call, requests: [], isOver: true }, finish(call, update.status === "failed", terms)]
+      return [
+        { ...call, sketch: blank, judged: undefined, requests: [], isOver: true },
+        finish(call, update.status === "failed", terms),
+      ]
     if (!isWhole(call.sketch)) return [call, []]
     return call.requests.length > 0 ? judge(call) : [{ ...call, isLogged: true }, log(call)]
   })
@@ -121,7 +124,7 @@ export const asked = (calls: Calls, request: PermissionRequest, terms: Terms): S
     const sketch = merge(before.sketch, request.params.toolCall, "asked")
     const call = { ...before, sketch, requests: [...before.requests, request] }
     if (isHosted(call, terms)) return answer({ ...call, permission: { decision: "allow" } })
-    return isWhole(sketch) || call.judged ? judge(call) : [call, [awaitInput(call.id)]]
+    return isWhole(sketch) || call.judged ? judge(call) : [call, [waitFor(call.id)]]
   })
 
 const ifWaiting = (calls: Calls, id: string, step: (call: Call) => Step<Call>): Step<Calls> =>

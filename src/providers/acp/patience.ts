@@ -1,4 +1,4 @@
-/** A timer for the protocol step, which has none: how long a permission request waits for its call's input. */
+/** A timer for the protocol step, which has none: how long it waits for what an agent may or may not send. */
 import { Effect, Queue, Stream } from "effect"
 import type { Output, SideChannel } from "../../runner/protocol.ts"
 import type { Overdue } from "./wire.ts"
@@ -6,8 +6,8 @@ import type { Overdue } from "./wire.ts"
 const PATIENCE = "2 seconds"
 const AWAIT = "await "
 
-/** Comes back as the line `{ overdue: toolCallId }`. */
-export const awaitInput = (toolCallId: string): Output => ({ type: "reply", requestId: AWAIT + toolCallId, result: {} })
+/** Comes back as the line `{ overdue: what }`. */
+export const waitFor = (what: string): Output => ({ type: "reply", requestId: AWAIT + what, result: {} })
 
 export const withPatience = <Line>(side: SideChannel<Line>): Effect.Effect<SideChannel<Line | Overdue>> =>
   Effect.map(Queue.unbounded<string>(), (awaited) => ({

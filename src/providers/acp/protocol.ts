@@ -5,11 +5,15 @@ import { type ErrorReply, refuse } from "../json-rpc.ts"
 import { toolsChanged } from "../mcp-loopback.ts"
 import * as Calls from "./calls.ts"
 import * as Hosted from "./hosted.ts"
+import { waitFor } from "./patience.ts"
 import { type Handle, initialize, knobs, modelsIn, openSession, type Setup } from "./session.ts"
 import { chain, into, type State } from "./state.ts"
 import { failureOf, outcomeOf, planOf, speak } from "./translate.ts"
 import { advance, endMessage, endTurn, interrupt } from "./turns.ts"
 import { ChunkLine, type Line, type Reply, Stdout, type Update } from "./wire.ts"
+
+/** They come after the session does, if at all, and the first offer is the one that callers get. */
+const COMMANDS = "the commands"
 
 const offer = (state: State): Step<State> => [
   state,
@@ -50,7 +54,7 @@ const updated = (state: State, update: Update): Step<State> => {
       return [{ ...state, handle: { ...handle, totalCostUsd }, turn: measured }, []]
     }
     case "config_option_update":
-      return offer({ ...state, options: update.configOptions })
+      return [{ ...state, options: update.configOptions }, []]
     case "available_commands_update": {
       const commands = update.availableCommands.map(({ name, description, input }) => ({
         name,
@@ -67,7 +71,7 @@ const opened = (state: State, handle: Handle | undefined, options: State["option
     ? chain(
         { ...state, handle, options },
         (it) => [it, [{ type: "identified", providerSessionId: handle.sessionId }]],
-        offer,
+        (it) => (it.commands.length > 0 ? offer(it) : [it, [waitFor(COMMANDS)]]),
         advance,
       )
     : [state, []]
@@ -93,7 +97,7 @@ const replied = (state: State, { id, result }: Reply): Step<State> => {
 const failed = (state: State, { id, error }: ErrorReply): Step<State> => {
   const cause = failureOf(error)
   if (id === "prompt") return endTurn(state, { status: "failed", error: cause })
-  const wasModel = id === "tune" && state.untuned.length > 0
+  const wasModel = id === "tune" && state.untuned.includes("thought_level")
   const code = id === "resume" ? "resume_failed" : wasModel ? "unknown_model" : undefined
   return [
     state,
@@ -102,7 +106,8 @@ const failed = (state: State, { id, error }: ErrorReply): Step<State> => {
 }
 
 const receive = (state: State, line: Line): Step<State> => {
-  if ("overdue" in line) return into(state, "calls", Calls.overdue(state.calls, line.overdue))
+  if ("overdue" in line)
+    return line.overdue === COMMANDS ? offer(state) : into(state, "calls", Calls.overdue(state.calls, line.overdue))
   if ("requestId" in line) {
     if (line.method === "tools/call" && termsOf(state).isInterrupted) return [state, [Hosted.turnAway(line)]]
     return into(state, "hosted", Hosted.requested(state.hosted, line))

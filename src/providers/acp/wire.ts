@@ -120,7 +120,7 @@ export const Stdout = Schema.Union([
   Schema.Struct({ id: RpcId }),
 ])
 
-/** The time that a call's input had to arrive in is over. */
+/** The time is over for the input of the call with this id, or for the list of commands. */
 export interface Overdue {
   readonly overdue: string
 }

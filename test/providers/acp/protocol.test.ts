@@ -217,6 +217,15 @@ it("gives the system prompt once, a denial's reason with the next prompt, and no
   ])
 })
 
+it("makes its first offer when the commands have come, or are overdue", () => {
+  const offers = (entries: ReadonlyArray<Entry>) =>
+    play(entries, {}, []).flatMap((output) =>
+      output.type === "agent.ready" ? [[output.offer.commands.length, output.offer.models.length]] : [],
+    )
+  const silent = handshake.filter(({ method }) => method !== "session/update")
+  expect([offers(handshake), offers([...silent, { side: { overdue: "the commands" } }])]).toEqual([[[3, 2]], [[0, 2]]])
+})
+
 const resume = { sessionId: "old", totalCostUsd: 0.0004, briefed: "" }
 const resuming = edited(handshake, '"id":"new"', '"id":"resume"')
 
