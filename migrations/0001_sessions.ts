@@ -1,3 +1,4 @@
+import { announcing, clusterTable, functions, inCommitOrder } from "./dialects.ts"
 import { type Migration, statements } from "./migration.ts"
 
 export const sessions: Migration = statements(
@@ -48,4 +49,10 @@ export const sessions: Migration = statements(
   )`,
   `CREATE INDEX approvals_session ON approvals (session_id)`,
   `CREATE INDEX approvals_pending ON approvals (session_id) WHERE decision IS NULL`,
+  clusterTable,
+  functions,
+  inCommitOrder("events"),
+  announcing("INSERT", "events", "NEW.session_id", "'*'"),
+  announcing("INSERT", "deltas", "NEW.session_id"),
+  announcing("DELETE", "sessions", "OLD.id"),
 )

@@ -1,3 +1,4 @@
+import { inCommitOrder, wordIndex } from "./dialects.ts"
 import { type Migration, statements } from "./migration.ts"
 
 export const messages: Migration = statements(
@@ -13,9 +14,6 @@ export const messages: Migration = statements(
     end_seq INTEGER,
     UNIQUE (session_id, seq)
   )`,
-  `CREATE VIRTUAL TABLE message_words USING fts5 (
-    text, content = '', contentless_delete = 1, tokenize = 'unicode61 remove_diacritics 2'
-  )`,
-  `CREATE TRIGGER messages_erased AFTER DELETE ON messages WHEN old.role IN ('user', 'assistant')
-  BEGIN DELETE FROM message_words WHERE rowid = old.position; END`,
+  inCommitOrder("messages"),
+  wordIndex,
 )

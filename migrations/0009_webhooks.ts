@@ -1,3 +1,4 @@
+import { announcing } from "./dialects.ts"
 import { type Migration, statements } from "./migration.ts"
 
 export const webhooks: Migration = statements(
@@ -18,4 +19,5 @@ export const webhooks: Migration = statements(
     PRIMARY KEY (session_id, seq, webhook_id)
   )`,
   `CREATE INDEX outbox_due ON outbox (webhook_id, due_at)`,
+  announcing("INSERT", "outbox", "'outbox'"),
 )

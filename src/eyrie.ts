@@ -1,10 +1,12 @@
 /** Wires the services together. Each group stands on those before it. */
 import { NodeServices } from "@effect/platform-node"
-import { Layer } from "effect"
+import { Effect, Layer } from "effect"
+import type { SqlClient } from "effect/sql"
+import type { Deployment } from "./cluster/deployment.ts"
 import { Connections } from "./connections/connections.ts"
 import { Secrets } from "./connections/secrets.ts"
 import type { InvalidRequest, StoreError } from "./domain/errors.ts"
-import type { Settings } from "./domain/settings.ts"
+import { Settings } from "./domain/settings.ts"
 import { Grants } from "./policy/grants.ts"
 import { Policy } from "./policy/policy.ts"
 import { Prompts } from "./prompt/prompts.ts"
@@ -33,6 +35,7 @@ import { Owners } from "./store/owners.ts"
 import { Readers } from "./store/readers.ts"
 import { Records } from "./store/records.ts"
 import { Spending } from "./store/spending.ts"
+import { Tokens } from "./store/tokens.ts"
 import { Telemetry, type TelemetryOptions } from "./telemetry/telemetry.ts"
 import { Toolbox } from "./tools/toolbox.ts"
 import { WebhookDelivery } from "./webhooks/delivery.ts"
@@ -41,13 +44,15 @@ import { Changes } from "./workspace/changes.ts"
 import { Worktrees } from "./workspace/worktrees.ts"
 
 export interface EyrieOptions extends SettingsOptions, TelemetryOptions {
-  /** Whether to take up, at the start, the sessions that an earlier Eyrie left unfinished, and to deliver webhooks. Default: yes. */
+  /**
+   * Whether to take up, at the start, the sessions that an earlier Eyrie left unfinished, and to deliver webhooks.
+   * Default: yes. In a cluster, an Eyrie that does not is a guest, which leaves all sessions to the nodes.
+   */
   readonly recover?: boolean | undefined
 }
 
-const Store = Layer.mergeAll(Log.layer, Feed.layer, Records.layer, Messages.layer, Spending.layer).pipe(
-  Layer.provideMerge(Layer.mergeAll(Readers.layer, Owners.layer, Blobs.layer, Secrets.layer)),
-  Layer.provideMerge(SqliteDatabase),
+const Store = Layer.mergeAll(Log.layer, Feed.layer, Records.layer, Messages.layer, Spending.layer, Tokens.layer).pipe(
+  Layer.provideMerge(Layer.mergeAll(Blobs.layer, Secrets.layer)),
 )
 
 const Features = Layer.mergeAll(Prompts.layer, Toolbox.layer).pipe(
@@ -60,25 +65,52 @@ const Features = Layer.mergeAll(Prompts.layer, Toolbox.layer).pipe(
 
 const Services = Layer.merge(SessionsLayer, Transcripts.layer).pipe(
   Layer.provideMerge(Layer.mergeAll(Titles.layer, Warmth.layer)),
-  Layer.provideMerge(Actors.layer),
-  Layer.provideMerge(Layer.mergeAll(Peers.layer, Completions.layer)),
 )
 
+const Helpers = Layer.mergeAll(Peers.layer, Completions.layer)
+
+const oneMachine: Deployment<never> = {
+  foundation: Layer.mergeAll(SqliteDatabase, Owners.layer, Readers.layer),
+  actors: Actors.layer,
+  background: (chores) => Layer.merge(Recovery, chores),
+}
+
 export type EyrieServices =
-  | Layer.Success<typeof Services | typeof Features>
+  | Layer.Success<typeof Services | typeof Helpers | typeof Features>
+  | Actors
   | Telemetry
   | Settings
   | NodeServices.NodeServices
 
+const assemble = <Own>(options: EyrieOptions, { foundation, actors, background }: Deployment<Own>) =>
+  (options.recover === false ? Layer.empty : background(Layer.merge(WebhookDelivery, Retention))).pipe(
+    Layer.provideMerge(Services),
+    Layer.provideMerge(actors),
+    Layer.provideMerge(Helpers),
+    Layer.provideMerge(Telemetry.layer(options)),
+    Layer.provideMerge(Features),
+    Layer.provideMerge(foundation),
+  )
+
+const deployed = Effect.fnUntraced(function* (options: EyrieOptions) {
+  const url = (yield* Settings).env.EYRIE_DATABASE_URL?.trim()
+  if (!url) return assemble(options, oneMachine)
+  const { cluster } = yield* Effect.promise(() => import("./cluster/cluster.ts"))
+  return assemble(options, cluster({ url, isGuest: options.recover === false }))
+})
+
+/** `Eyrie.layer` and its database. */
+export const eyrieWithSql = (
+  options: EyrieOptions,
+): Layer.Layer<EyrieServices | SqlClient.SqlClient, InvalidRequest | StoreError> =>
+  Layer.unwrap(deployed(options)).pipe(
+    Layer.provideMerge(settingsLayer(options)),
+    // Two Eyries in one program must not share a store.
+    Layer.fresh,
+    Layer.provideMerge(NodeServices.layer),
+  )
+
 export const Eyrie = {
-  layer: (options: EyrieOptions = {}): Layer.Layer<EyrieServices, InvalidRequest | StoreError> =>
-    (options.recover === false ? Layer.empty : Layer.mergeAll(Recovery, WebhookDelivery, Retention)).pipe(
-      Layer.provideMerge(Services),
-      Layer.provideMerge(Telemetry.layer(options)),
-      Layer.provideMerge(Features),
-      Layer.provideMerge(settingsLayer(options)),
-      // Two Eyries in one program must not share a store.
-      Layer.fresh,
-      Layer.provideMerge(NodeServices.layer),
-    ),
+  layer: (options: EyrieOptions = {}): Layer.Layer<EyrieServices | SqlClient.SqlClient, InvalidRequest | StoreError> =>
+    eyrieWithSql(options),
 }

@@ -10,13 +10,31 @@ interface Resident {
   readonly starting: Fiber.Fiber<Commands, RequestError>
   callers: number
   isNeeded: boolean
+  /** Before it is revived, should it break. It grows while one revival follows another. */
+  pause: number
   /** Set once it is on its way out. */
   ending?: Fiber.Fiber<void>
 }
 
-const untilTheStoreIsBack = Schedule.min([Schedule.exponential("250 millis"), Schedule.spaced("5 seconds")])
+const FIRST_PAUSE_MILLIS = 250
+const LONGEST_PAUSE_MILLIS = 5000
 
-const make = Effect.gen(function* () {
+const backOff = Schedule.min([Schedule.exponential(FIRST_PAUSE_MILLIS), Schedule.spaced(LONGEST_PAUSE_MILLIS)])
+
+export const untilTheStoreIsBack = <A>(work: Effect.Effect<A, RequestError>): Effect.Effect<A, RequestError> =>
+  Effect.retry(work, { schedule: backOff, while: (error) => error._tag === "StoreError" })
+
+export const unavailable = (why: string): StoreError =>
+  new StoreError({ code: "unavailable", message: `${why} Send the request again.` })
+
+export interface LocalActors {
+  readonly use: Actors["Service"]["use"]
+  readonly isLive: (id: string) => boolean
+  /** Ends the actor and its agent, as a stop of Eyrie does. Its turn is left for the next owner. */
+  readonly evict: (id: string) => Effect.Effect<void>
+}
+
+export const makeLocalActors: Effect.Effect<LocalActors, never, ActorServices | Scope.Scope> = Effect.gen(function* () {
   const withServices = yield* captureServices<ActorServices>()
   const fork = Effect.runForkWith(yield* Effect.context<never>())
   const residents = new Map<string, Resident>()
@@ -42,12 +60,12 @@ const make = Effect.gen(function* () {
   const revivals = yield* FiberMap.make<string>()
 
   /** A new actor closes the run that the broken one left open, as it would after a crash. */
-  const revive = (id: string) =>
-    use(id, (actor) => actor.wake()).pipe(
-      Effect.retry({ schedule: untilTheStoreIsBack, while: (error) => error._tag === "StoreError" }),
-      Effect.delay("250 millis"),
-      Effect.ignore,
-    )
+  const revive = (id: string, pause: number) =>
+    use(id, (actor) => {
+      const resident = residents.get(id)
+      if (resident) resident.pause = Math.min(2 * pause, LONGEST_PAUSE_MILLIS)
+      return actor.wake()
+    }).pipe(untilTheStoreIsBack, Effect.delay(pause), Effect.ignore)
 
   const admit = (id: string): Resident => {
     const scope = Scope.makeUnsafe()
@@ -58,7 +76,9 @@ const make = Effect.gen(function* () {
       },
       broken: Effect.suspend(() => {
         end(id, resident)
-        return isStopping ? Effect.void : Effect.asVoid(FiberMap.run(revivals, id, revive(id), { onlyIfMissing: true }))
+        return isStopping
+          ? Effect.void
+          : Effect.asVoid(FiberMap.run(revivals, id, revive(id, resident.pause), { onlyIfMissing: true }))
       }),
     }).pipe(Scope.provide(scope), withServices, Effect.annotateLogs({ sessionId: id }))
     const resident: Resident = {
@@ -66,13 +86,11 @@ const make = Effect.gen(function* () {
       starting: fork(Effect.andThen(Effect.yieldNow, start)),
       callers: 0,
       isNeeded: false,
+      pause: FIRST_PAUSE_MILLIS,
     }
     residents.set(id, resident)
     return resident
   }
-
-  const unavailable = (why: string) =>
-    new StoreError({ code: "unavailable", message: `${why} Send the request again.` })
 
   const use = <A>(
     id: string,
@@ -95,7 +113,13 @@ const make = Effect.gen(function* () {
       )
     })
 
-  return { use }
+  const evict = Effect.fnUntraced(function* (id: string) {
+    const resident = residents.get(id)
+    if (resident) yield* Fiber.await(end(id, resident))
+    yield* FiberMap.remove(revivals, id)
+  })
+
+  return { use, isLive: (id) => residents.has(id), evict }
 })
 
 export class Actors extends Context.Service<
@@ -107,5 +131,5 @@ export class Actors extends Context.Service<
     ) => Effect.Effect<A, RequestError>
   }
 >()("eyrie/Actors") {
-  static readonly layer: Layer.Layer<Actors, never, ActorServices> = Layer.effect(Actors, make)
+  static readonly layer: Layer.Layer<Actors, never, ActorServices> = Layer.effect(Actors, makeLocalActors)
 }

@@ -3,6 +3,7 @@ import { Context, Effect, Layer, Option, Schedule, Stream } from "effect"
 import { SqlClient } from "effect/sql"
 import type { StoreError } from "../domain/errors.ts"
 import type { EventOf, EventType } from "../domain/events.ts"
+import { dialectOf } from "./dialect.ts"
 import { type Batch, type Entry, eventOf } from "./entry.ts"
 import { orStoreError } from "./errors.ts"
 import { sessionConditions } from "./filters.ts"
@@ -86,10 +87,10 @@ const make = Effect.gen(function* () {
             const unseen = delivery.map((batch) =>
               (batch[0]?.position ?? 0) > at ? batch : batch.filter((entry) => entry.position > at),
             )
-            return next(
-              unseen.filter((batch) => batch.length > 0),
-              false,
-            )
+            const fresh = unseen.filter((batch) => batch.length > 0)
+            // What a gap stands for was written by the session's last owner, and this process has yet to hear of it.
+            const hasGap = fresh.some(([first], i) => first?.position !== (fresh[i - 1]?.at(-1)?.position ?? at) + 1)
+            return next(hasGap ? [] : fresh, hasGap)
           })
         }),
       ),
@@ -128,12 +129,13 @@ const make = Effect.gen(function* () {
   }
 
   // Another process on this data folder, such as an embedded run, cannot publish here. Its commits change this number.
-  let knownVersion: number | undefined
+  const { dataVersion = Effect.void } = dialectOf(sql)
+  let knownVersion: unknown
   const pollForOtherWriters = Effect.gen(function* () {
     if (readers.topics().length === 0) return
-    const [row] = yield* sql<{ readonly data_version: number }>`PRAGMA data_version`
-    if (row?.data_version === knownVersion) return
-    knownVersion = row?.data_version
+    const version = yield* dataVersion
+    if (version === knownVersion) return
+    knownVersion = version
     for (const topic of readers.topics()) readers.publish(topic, "behind")
   })
   yield* pollForOtherWriters.pipe(

@@ -16,21 +16,27 @@ import {
   type Scope,
 } from "effect"
 import { SqlClient } from "effect/sql"
-import type { StoreError } from "../domain/errors.ts"
+import { StoreError } from "../domain/errors.ts"
 import type { Event } from "../domain/events.ts"
+import { dialectOf } from "./dialect.ts"
 import { durably } from "./durably.ts"
 import type { Entry } from "./entry.ts"
 import { storeError } from "./errors.ts"
-import { postToOutbox } from "./outbox.ts"
+import { checkLease } from "./lease.ts"
+import { isForWebhooks, postToOutbox } from "./outbox.ts"
 import { project, type Write } from "./projections.ts"
-import { EVERY_SESSION, Readers } from "./readers.ts"
+import { EVERY_SESSION, OUTBOX, Readers } from "./readers.ts"
 
 /** `message.completed` repeats the whole text, so deltas are kept only for readers that are close behind. */
 const DELTA_LIFE_MILLIS = 60_000
 const ROWS_PER_STATEMENT = 64
+/** An actor that waited for ever on a database that it cannot reach would never stop its agent. */
+const PATIENCE_SECONDS = 15
 
 export interface Commit {
   readonly sessionId: string
+  /** Of the writer's lease: nothing is stored once that has ended. Only a new session is written without one. */
+  readonly epoch?: number
   readonly events: ReadonlyArray<Event>
   readonly keepRaw: boolean
   /** Run in the same transaction, before the events are added. */
@@ -60,6 +66,9 @@ const hasOnlyDeltas = ({ commit, entries }: Pending) =>
 const newsIn = ({ events }: Commit): ReadonlyArray<Event> =>
   events[0]?.type === "session.created" ? [] : events.filter(({ type }) => type !== "message.delta")
 
+const unanswered = () =>
+  new StoreError({ code: "store_failed", message: `The database did not answer within ${PATIENCE_SECONDS} s.` })
+
 const commitTime = Metric.mapInput(
   Metric.histogram("eyrie_commit_duration_seconds", {
     description: "Time of a transaction on the event log",
@@ -70,14 +79,24 @@ const commitTime = Metric.mapInput(
 
 const make = Effect.gen(function* () {
   const sql = yield* SqlClient.SqlClient
+  const { placeholder, keepRows, isRemote } = dialectOf(sql)
   const readers = yield* Readers
   const queue = yield* Queue.unbounded<Pending>()
   const news = yield* PubSub.unbounded<ReadonlyArray<Event>>()
 
-  const insertDeltas = (deltas: ReadonlyArray<Required<Entry>>): Write =>
+  const leaseCheck = ({ sessionId, epoch }: Commit): ReadonlyArray<Write> =>
+    epoch === undefined ? [] : [checkLease(sql, { sessionId, epoch })]
+
+  // The statement checks its own leases: one that has ended gives a row no `session_id`, which the table refuses.
+  const deltaRows = Arr.makeBy(ROWS_PER_STATEMENT, (row) => {
+    const [id, epoch, seq, json] = Arr.makeBy(4, (column) => placeholder(4 * row + column))
+    return `((SELECT id FROM sessions WHERE id = ${id} AND epoch = ${epoch} ${keepRows}), ${seq}, ${json})`
+  })
+
+  const insertDeltas = (rows: ReadonlyArray<ReadonlyArray<string | number>>): Write =>
     sql.unsafe(
-      `INSERT INTO deltas (session_id, seq, json) VALUES (?, ?, ?)${", (?, ?, ?)".repeat(deltas.length - 1)}`,
-      deltas.flatMap(({ event, json }) => [event.sessionId, event.seq, json]),
+      `INSERT INTO deltas (session_id, seq, json) VALUES ${deltaRows.slice(0, rows.length).join()}`,
+      rows.flat(),
     )
 
   const insertEvent = ({ event, json }: Required<Entry>): Write =>
@@ -87,12 +106,15 @@ const make = Effect.gen(function* () {
 
   const write = (group: ReadonlyArray<Pending>): Write => {
     const deltas = Arr.chunksOf(
-      group.flatMap(({ entries }) => entries.filter(isDelta)),
+      group.flatMap(({ commit: { sessionId, epoch = 0 }, entries }) =>
+        entries.filter(isDelta).map(({ position, json }) => [sessionId, epoch, position, json]),
+      ),
       ROWS_PER_STATEMENT,
     ).map(insertDeltas)
     // While agents stream, a group is one statement, which needs no transaction round it.
     if (deltas.length === 1 && deltas[0] && group.every(hasOnlyDeltas)) return deltas[0]
     const others = group.flatMap(({ commit, entries }) => [
+      ...leaseCheck(commit),
       ...(commit.before ?? []),
       ...entries.filter((entry) => !isDelta(entry)).map(insertEvent),
       ...newsIn(commit).map((event) => postToOutbox(sql, event)),
@@ -107,9 +129,17 @@ const make = Effect.gen(function* () {
     if (pending.entries.length > 0) readers.publish(pending.commit.sessionId, pending.entries)
     if (!pending.entries.every(isDelta)) {
       readers.publish(EVERY_SESSION, "behind")
+      if (pending.commit.events.some(isForWebhooks)) readers.publish(OUTBOX, "behind")
       PubSub.publishUnsafe(news, newsIn(pending.commit))
     }
     Deferred.doneUnsafe(pending.done, Exit.void)
+  }
+
+  const refuse = ({ commit, done }: Pending, cause: Cause.Cause<unknown>) => {
+    // If it was the connection that failed, the commit may be in the store all the same.
+    readers.publish(commit.sessionId, "behind")
+    const error = storeError(Cause.squash(cause))
+    return Deferred.complete(done, Effect.andThen(Effect.mapError(Effect.all(leaseCheck(commit)), storeError), error))
   }
 
   /** If a group fails, each member is tried alone, so that one session's fault is not another's. */
@@ -117,9 +147,7 @@ const make = Effect.gen(function* () {
     Effect.matchCauseEffect(write(group), {
       onSuccess: () => Effect.sync(() => group.forEach(publish)),
       onFailure: (cause) =>
-        Effect.forEach(group, (pending) =>
-          group.length > 1 ? commitAll([pending]) : Deferred.fail(pending.done, storeError(Cause.squash(cause))),
-        ),
+        Effect.forEach(group, (pending) => (group.length > 1 ? commitAll([pending]) : refuse(pending, cause))),
     })
 
   const dropOldDeltas = Effect.gen(function* () {
@@ -146,7 +174,9 @@ const make = Effect.gen(function* () {
       const done = Deferred.makeUnsafe<void, StoreError>()
       Queue.offerUnsafe(queue, { commit, entries: commit.events.map((event) => encode(event, commit.keepRaw)), done })
       Queue.flushUnsafe(queue)
-      return Deferred.await(done)
+      return isRemote && commit.epoch !== undefined
+        ? Effect.timeoutOrElse(Deferred.await(done), { duration: PATIENCE_SECONDS * 1000, orElse: unanswered })
+        : Deferred.await(done)
     })
 
   return { append, news: PubSub.subscribe(news) }

@@ -4,11 +4,12 @@ import { SqlClient, type Statement } from "effect/sql"
 import type { StoreError } from "../domain/errors.ts"
 import type { Page } from "../domain/page.ts"
 import type { MessageQuery, SearchHit, SearchQuery, TranscriptMessage } from "../domain/transcript.ts"
+import { dialectOf } from "./dialect.ts"
 import { orStoreError } from "./errors.ts"
 import { sessionConditions } from "./filters.ts"
 import { messageOf, type MessageRow } from "./message-rows.ts"
 import { indexNewWords } from "./word-index.ts"
-import { matchExpression, snippetOf } from "./words.ts"
+import { snippetOf } from "./words.ts"
 
 const INDEXING_PAUSE = "15 seconds"
 const USUAL_PAGE = 100
@@ -28,6 +29,7 @@ interface Row extends MessageRow {
 
 const make = Effect.gen(function* () {
   const sql = yield* SqlClient.SqlClient
+  const { field, hasWords } = dialectOf(sql)
 
   const withEvents = sql`
     JOIN events AS body ON body.session_id = messages.session_id AND body.seq = messages.body_seq
@@ -75,14 +77,14 @@ const make = Effect.gen(function* () {
 
   const search = ({ q, cursor = Number.MAX_SAFE_INTEGER, limit, sessionId, label, folder }: SearchQuery) => {
     const chosen = sql.and([
-      sql`message_words MATCH ${matchExpression(q)} AND message_words.rowid < ${cursor}`,
+      sql`${hasWords(q)} AND message_words.rowid < ${cursor}`,
+      sql`messages.position = message_words.rowid AND sessions.id = messages.session_id`,
       ...sessionConditions(sql, { ...(label && { label }), ...(folder && { folder }) }),
       ...(sessionId ? [sql`sessions.id = ${sessionId}`] : []),
     ])
-    const columns = sql`messages.position AS cursor, sessions.id AS "sessionId", sessions.session ->> '$.title' AS title`
+    const columns = sql`messages.position AS cursor, sessions.id AS "sessionId", ${field("sessions.session", "title")} AS title`
     const source = sql`
-      FROM message_words CROSS JOIN messages ON messages.position = message_words.rowid
-      CROSS JOIN sessions ON sessions.id = messages.session_id ${withEvents}
+      FROM message_words CROSS JOIN messages CROSS JOIN sessions ${withEvents}
       WHERE ${chosen} ORDER BY message_words.rowid DESC`
     const hitOf = (row: Row): SearchHit => {
       const { messageId, seq, at, role, text } = messageOf(row)

@@ -15,8 +15,8 @@ export class Owners extends Context.Service<
   {
     /** This process, as an owner. It takes its lock the first time. */
     readonly self: Effect.Effect<string, StoreError>
-    /** Whether another process, and a live one, goes by this name. */
-    readonly isRival: (owner: string) => Effect.Effect<boolean, StoreError>
+    /** Whether this process may take a session from its last owner, if it has one. */
+    readonly mayClaim: (sessionId: string, owner: string | null) => Effect.Effect<boolean, StoreError>
   }
 >()("eyrie/Owners") {
   static readonly layer: Layer.Layer<Owners, never, Settings | FileSystem.FileSystem> = Layer.effect(
@@ -36,15 +36,16 @@ export class Owners extends Context.Service<
       }).pipe(Scope.provide(scope), Effect.uninterruptible)
       const [registered, forget] = yield* Effect.cachedInvalidateWithTTL(register, Infinity)
 
-      const isRival = Effect.fnUntraced(function* (owner: string) {
-        if (owner === me) return false
-        if (yield* isLocked(join(folder, owner))) return true
+      const self = Effect.tapError(registered, () => forget)
+
+      const mayClaim = Effect.fnUntraced(function* (_sessionId: string, owner: string | null) {
+        if (owner === null || owner === (yield* self)) return true
+        if (yield* isLocked(join(folder, owner))) return false
         yield* discard(owner)
-        return false
+        return true
       })
 
-      const self = Effect.tapError(registered, () => forget)
-      return { self, isRival: (owner) => Effect.andThen(self, isRival(owner)) }
+      return { self, mayClaim }
     }),
   )
 }

@@ -1,10 +1,11 @@
 /** The tables that follow from events. They change in the same transaction as the event that they follow from. */
 import { Effect } from "effect"
 import type { SqlClient, SqlError } from "effect/sql"
+import type { StoreError } from "../domain/errors.ts"
 import type { Event } from "../domain/events.ts"
 import { projectMessage } from "./message-rows.ts"
 
-export type Write = Effect.Effect<unknown, SqlError.SqlError>
+export type Write = Effect.Effect<unknown, SqlError.SqlError | StoreError>
 
 const projectRecord = (sql: SqlClient.SqlClient, event: Event): Write => {
   const { sessionId, seq } = event

@@ -9,6 +9,9 @@ const MOST_CHARACTERS = 512 * 1024
 /** The topic that hears of every session. */
 export const EVERY_SESSION = "*"
 
+/** The topic that hears of work for webhooks. */
+export const OUTBOX = "outbox"
+
 export type Delivery = ReadonlyArray<Batch> | "behind"
 
 interface Reader {

@@ -7,9 +7,11 @@ import type { EventOf } from "../domain/events.ts"
 import { type Page, pageOf } from "../domain/page.ts"
 import { Session, type SessionQuery } from "../domain/session.ts"
 import type { Usage } from "../domain/usage.ts"
+import { dialectOf } from "./dialect.ts"
 import { durably } from "./durably.ts"
 import { orStoreError } from "./errors.ts"
 import { sessionConditions } from "./filters.ts"
+import { checkLease, type Lease } from "./lease.ts"
 import { Owners } from "./owners.ts"
 import type { Write } from "./projections.ts"
 import { Readers } from "./readers.ts"
@@ -31,12 +33,6 @@ export interface SessionRecord {
   readonly hidden: Hidden
   /** The session machine's state; `null` when there is nothing to remember. */
   readonly work: unknown
-}
-
-/** The right to write to a session. Each claim raises the epoch. */
-export interface Lease {
-  readonly sessionId: string
-  readonly epoch: number
 }
 
 const MOST_SESSIONS_IN_A_PAGE = 500
@@ -63,8 +59,15 @@ const approvalOf = ({ json }: { readonly json: string }): Approval => {
   return { ...approval, requestedAt: at }
 }
 
+const inUse = (sessionId: string) =>
+  new Conflict({
+    code: "session_in_use",
+    message: `Another Eyrie process is using the session ${sessionId}. Wait for it to end, or share one \`eyrie serve\`.`,
+  })
+
 const make = Effect.gen(function* () {
   const sql = yield* SqlClient.SqlClient
+  const { field } = dialectOf(sql)
   const owners = yield* Owners
   const readers = yield* Readers
 
@@ -109,15 +112,11 @@ const make = Effect.gen(function* () {
       }>`SELECT owner, epoch FROM sessions WHERE id = ${sessionId}`,
     )
     if (held === undefined) return yield* notFound("session", sessionId)
-    const inUse = new Conflict({
-      code: "session_in_use",
-      message: `Another Eyrie process is using the session ${sessionId}. Wait for it to end, or share one \`eyrie serve\`.`,
-    })
-    if (held.owner !== null && (yield* owners.isRival(held.owner))) return yield* inUse
+    if (!(yield* owners.mayClaim(sessionId, held.owner))) return yield* inUse(sessionId)
     const won = yield* orStoreError(sql`
       UPDATE sessions SET owner = ${yield* owners.self}, epoch = epoch + 1
       WHERE id = ${sessionId} AND epoch = ${held.epoch} RETURNING id`)
-    return won.length === 0 ? yield* inUse : { sessionId, epoch: held.epoch + 1 }
+    return won.length === 0 ? yield* inUse(sessionId) : { sessionId, epoch: held.epoch + 1 }
   })
 
   const leased = ({ sessionId, epoch }: Lease) => sql`id = ${sessionId} AND epoch = ${epoch}`
@@ -141,7 +140,7 @@ const make = Effect.gen(function* () {
     withKey: (key: string) => Effect.map(rows(sql`key = ${key}`), ([row]) => row?.session),
     isWorktreeUsed: (path: string) =>
       Effect.map(
-        rows(sql`substr(session ->> '$.cwd' || '/', 1, length(${path}) + 1) = ${`${path}/`}`),
+        rows(sql`substr(${field("session", "cwd")} || '/', 1, length(${path}) + 1) = ${`${path}/`}`),
         (found) => found.length > 0,
       ),
     /** Fails if the session's key is taken. */
@@ -159,6 +158,7 @@ const make = Effect.gen(function* () {
         Effect.map(() => readers.publish(id, "behind")),
       ),
     claim,
+    check: (lease: Lease) => checkLease(sql, lease),
     release: (lease: Lease) =>
       orStoreError(Effect.asVoid(sql`UPDATE sessions SET owner = NULL WHERE ${leased(lease)}`)),
     /** The sessions that had work left, or an owner, when last written. */

@@ -4,6 +4,7 @@ import { SqlClient } from "effect/sql"
 import type { ExportFormat, MessageQuery } from "../../src/domain/transcript.ts"
 import { Sessions } from "../../src/sessions/sessions.ts"
 import { Transcripts } from "../../src/sessions/transcripts/transcripts.ts"
+import { dialectOf } from "../../src/store/dialect.ts"
 import { testEyrie } from "../support/eyrie.ts"
 import { answered, asked, exchanges, stored } from "./conversation.ts"
 
@@ -119,7 +120,7 @@ layer(testEyrie({ claude: "fake" }), { excludeTestServices: true })("transcripts
 
       yield* Sessions.use((sessions) => sessions.remove(id))
       const sql = yield* SqlClient.SqlClient
-      expect(yield* sql`SELECT rowid FROM message_words WHERE message_words MATCH 'walrus'`).toEqual([])
+      expect(yield* sql`SELECT rowid FROM message_words WHERE ${dialectOf(sql).hasWords("walrus")}`).toEqual([])
       expect(yield* Effect.flip(transcripts.messages(id))).toMatchObject({ code: "session_not_found" })
     }),
   )

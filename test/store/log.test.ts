@@ -1,5 +1,6 @@
 import { assert, it } from "@effect/vitest"
 import { Effect, Fiber, Layer, Stream } from "effect"
+import { SqlClient } from "effect/sql"
 import { TestClock } from "effect/testing"
 import type { Draft, Event } from "../../src/domain/events.ts"
 import { blankSession, storeSession } from "../../src/sessions/create.ts"
@@ -22,16 +23,17 @@ const newWriter = Effect.fnUntraced(function* (labels: Array<string> = []) {
   const log = yield* Log
   const { id } = yield* storeSession({ session: { ...(yield* blankSession("/")), labels }, hidden: {} })
   let seq = 1
-  const write = (...drafts: Array<Draft>) =>
+  const writeAs = (epoch: number, ...drafts: Array<Draft>) =>
     Effect.clockWith((clock) => {
       const at = new Date(clock.currentTimeMillisUnsafe()).toISOString()
       return log.append({
         sessionId: id,
+        epoch,
         keepRaw: false,
         events: drafts.map((draft): Event => ({ seq: ++seq, sessionId: id, at, ...draft })),
       })
     })
-  return { id, write }
+  return { id, writeAs, write: (...drafts: Array<Draft>) => writeAs(0, ...drafts) }
 })
 
 const upTo = (last: number) => Array.from({ length: last }, (_, index) => index + 1)
@@ -71,6 +73,53 @@ it.live("a commit that fails fails alone, and no reader hears of it", () =>
     )
     assert.deepStrictEqual(yield* Fiber.join(heard), [])
     assert.strictEqual((yield* feed.read(good.id, 0, 10)).length, 2)
+  }).pipe(Effect.provide(store)),
+)
+
+it.live("a writer whose lease has ended can store nothing, not even a delta", () =>
+  Effect.gen(function* () {
+    const records = yield* Records
+    const { id, writeAs } = yield* newWriter()
+    const [old, current] = [yield* records.claim(id), yield* records.claim(id)]
+    const refusals = yield* Effect.forEach(
+      [writeAs(old.epoch, delta("a")), writeAs(old.epoch, note), writeAs(old.epoch), records.check(old)],
+      Effect.flip,
+    )
+    assert.deepStrictEqual(
+      refusals.map(({ code }) => code),
+      Array(4).fill("session_lost"),
+    )
+    yield* writeAs(current.epoch, delta("b"))
+    assert.deepInclude((yield* (yield* Feed).read(id, 1, 10)).map(eventOf)[0], { seq: 4, text: "b" })
+  }).pipe(Effect.provide(store)),
+)
+
+it.live("a reader misses nothing that the last owner wrote, even if it hears of the next owner first", () =>
+  Effect.gen(function* () {
+    const { id } = yield* newWriter()
+    const sql = yield* SqlClient.SqlClient
+    const pull = yield* Stream.toPull((yield* Feed).follow(id, 0).pipe(Stream.flattenIterable))
+    yield* pull
+    const heard = yield* Effect.forkChild(pull)
+    // Queries take turns, so after these the reader has found the store's end and waits.
+    yield* Effect.replicateEffect(Effect.andThen(sql`SELECT 1`, Effect.yieldNow), 20)
+    yield* sql`INSERT INTO deltas VALUES (${id}, 2, '{}')`
+    yield* (yield* Log).append({ sessionId: id, keepRaw: false, events: [{ ...note, seq: 3, sessionId: id, at: "" }] })
+    assert.strictEqual((yield* Fiber.join(heard))[0].position, 2)
+  }).pipe(Effect.scoped, Effect.provide(store)),
+)
+
+it.live("any text can be stored, filtered by and found", () =>
+  Effect.gen(function* () {
+    const records = yield* Records
+    const odd = "a\0b \uFDD00 \\u0000 'é'"
+    const title = `Half a pair \uD83D ${odd}`
+    const blank = yield* blankSession("/odd")
+    const session = yield* storeSession({ session: { ...blank, key: odd, title, labels: ["ci"] }, hidden: {} })
+    assert.deepStrictEqual(yield* records.withKey(odd), session)
+    assert.isUndefined(yield* records.withKey("a\0"))
+    assert.deepStrictEqual((yield* records.list({ label: "ci", q: "HALF", folder: "/odd" })).items, [session])
+    assert.deepStrictEqual(yield* (yield* SqlClient.SqlClient)`SELECT key FROM sessions`, [{ key: odd }])
   }).pipe(Effect.provide(store)),
 )
 

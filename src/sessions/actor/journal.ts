@@ -5,9 +5,10 @@ import type { Draft, Event } from "../../domain/events.ts"
 import type { Session } from "../../domain/session.ts"
 import { subtractUsage } from "../../domain/usage-sums.ts"
 import { orStoreError } from "../../store/errors.ts"
+import type { Lease } from "../../store/lease.ts"
 import { Log } from "../../store/log.ts"
 import type { Write } from "../../store/projections.ts"
-import { type Hidden, type Lease, Records } from "../../store/records.ts"
+import { type Hidden, Records } from "../../store/records.ts"
 import { noWork, Work } from "../work.ts"
 
 export interface Journal {
@@ -21,6 +22,8 @@ export interface Journal {
   readonly promise: (...writes: ReadonlyArray<Write>) => void
   /** After one failure every commit fails: memory is then ahead of the store, and only a new actor can go on. */
   readonly commit: Effect.Effect<void, StoreError>
+  /** Asks the store whether the session is still this actor's. If it does not say yes, the actor ends. */
+  readonly isOwner: Effect.Effect<boolean>
 }
 
 const isAtRest = (work: Work): boolean =>
@@ -46,6 +49,11 @@ export const openJournal = Effect.fnUntraced(function* (
   let failure: StoreError | undefined
   const now = () => new Date(clock.currentTimeMillisUnsafe()).toISOString()
 
+  const fail = (error: StoreError) => {
+    failure = error
+    return Effect.andThen(Effect.logError(error.message), onFailure)
+  }
+
   const workChanged = () => journal.work !== saved.work && !(isAtRest(journal.work) && isAtRest(saved.work))
 
   const commit = Effect.suspend(() => {
@@ -66,7 +74,7 @@ export const openJournal = Effect.fnUntraced(function* (
       before.push(records.save(lease, { ...saved, work: rests ? null : saved.work }, !rests))
     }
     const appended = log.append({
-      sessionId,
+      ...lease,
       events,
       keepRaw: saved.session.keepRaw,
       before,
@@ -75,10 +83,7 @@ export const openJournal = Effect.fnUntraced(function* (
     })
     events = []
     promised = undefined
-    return Effect.tapError(appended, (error) => {
-      failure = error
-      return Effect.andThen(Effect.logError(error.message), onFailure)
-    })
+    return Effect.tapError(appended, fail)
   })
 
   const journal: Journal = {
@@ -87,6 +92,7 @@ export const openJournal = Effect.fnUntraced(function* (
     add: (draft) => void events.push({ seq: ++seq, sessionId, at: now(), ...draft }),
     promise: (...writes) => void (promised = [...(promised ?? []), ...writes]),
     commit,
+    isOwner: Effect.isSuccess(Effect.tapError(records.check(lease), fail)),
   }
   return journal
 })

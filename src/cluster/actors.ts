@@ -1,0 +1,53 @@
+/** `Actors` across nodes: each command goes to the session's entity, and waits out a change of owner. */
+import { Cause, type Duration, Effect, Layer, Schedule, Schema } from "effect"
+import type { Sharding } from "effect/cluster"
+import { RequestError } from "../domain/errors.ts"
+import type { ActorServices } from "../sessions/actor/actor.ts"
+import type { Commands } from "../sessions/actor/commands.ts"
+import { Actors, makeLocalActors, unavailable } from "../sessions/actors.ts"
+import { SessionEntity, sessionEntities } from "./entity.ts"
+import type { Shards } from "./shards.ts"
+
+const isRequestError = Schema.is(RequestError)
+
+/** The node that was asked has lost the session, and did nothing. */
+const hasMoved = (error: unknown) =>
+  isRequestError(error) && ["session_in_use", "session_lost", "unavailable"].includes(error.code)
+
+const noAnswer = () => unavailable("The node that runs the session did not answer.")
+
+const send = <A, E>(request: Effect.Effect<A, E>, patience: Duration.Input = "20 seconds") =>
+  request.pipe(
+    Effect.catchCauseIf(Cause.hasInterruptsOnly, noAnswer),
+    Effect.retry({ while: hasMoved, schedule: Schedule.spaced("100 millis") }),
+    Effect.timeout(patience),
+    Effect.mapError((error): RequestError => (isRequestError(error) ? error : noAnswer())),
+  )
+
+const make = Effect.map(SessionEntity.client, (clientFor) => {
+  const commandsFor = (id: string): Commands => {
+    const entity = clientFor(id)
+    return {
+      wake: () => send(entity.wake()),
+      warm: () => send(entity.warm()),
+      // A message whose node died before it answered is sent again, so each input has a key.
+      submit: ({ input, sources, idempotencyKey = input.inputId }) =>
+        send(entity.submit({ input, sources, idempotencyKey })),
+      withdraw: (inputId) => send(entity.withdraw({ inputId })),
+      interrupt: () => send(entity.interrupt()),
+      answer: (approvalId, answer) => send(entity.answer({ approvalId, answer })),
+      update: (patch) => send(entity.update({ patch })),
+      charge: (usage, title) => send(entity.charge({ usage, title })),
+      stopTask: (taskId) => send(entity.stopTask({ taskId })),
+      // The agent has a minute to start.
+      offer: () => send(entity.offer(), "90 seconds"),
+      remove: () => send(entity.remove()),
+    }
+  }
+  return Actors.of({ use: (id, command) => command(commandsFor(id)) })
+})
+
+export const ClusterActors: Layer.Layer<Actors, never, ActorServices | Sharding.Sharding | Shards> = Layer.provide(
+  Layer.effect(Actors, make),
+  Layer.unwrap(Effect.map(makeLocalActors, sessionEntities)),
+)

@@ -1,0 +1,26 @@
+/** Eyrie on many machines: PostgreSQL is the store, and Effect Cluster says which node runs which session. */
+import { Effect, Layer } from "effect"
+import { type Sharding, Singleton } from "effect/cluster"
+import { Announcements, postgresDatabase } from "../store/postgres.ts"
+import { Readers } from "../store/readers.ts"
+import { ClusterActors } from "./actors.ts"
+import type { Deployment } from "./deployment.ts"
+import { SharedSettings } from "./folder.ts"
+import { sharding } from "./sharding.ts"
+import { ClusterOwners, Shards, Takeover } from "./shards.ts"
+
+export interface ClusterOptions {
+  readonly url: string
+  /** A guest sends commands to the nodes, and runs no session itself. */
+  readonly isGuest: boolean
+}
+
+export const cluster = ({ url, isGuest }: ClusterOptions): Deployment<Sharding.Sharding | Shards> => ({
+  foundation: Layer.mergeAll(ClusterOwners, Announcements, Shards.layer).pipe(
+    Layer.provideMerge(Layer.merge(sharding(isGuest), Readers.layer)),
+    Layer.provideMerge(SharedSettings),
+    Layer.provideMerge(postgresDatabase(url)),
+  ),
+  actors: ClusterActors,
+  background: (chores) => Layer.merge(Takeover, Singleton.make("eyrie/chores", Effect.asVoid(Layer.launch(chores)))),
+})

@@ -1,0 +1,75 @@
+/** Sessions' files, such as blobs, must be where every node finds them. The first node's data folder is that place. */
+import { createHmac } from "node:crypto"
+import { join } from "node:path"
+import { Effect, FileSystem, Layer } from "effect"
+import { SqlClient } from "effect/sql"
+import { InvalidRequest, type StoreError } from "../domain/errors.ts"
+import { Settings } from "../domain/settings.ts"
+import { readConfigFile } from "../store/config-file.ts"
+import { orStoreError } from "../store/errors.ts"
+
+const refuse = (code: string, message: string) => new InvalidRequest({ code, message })
+
+/** A secret for one purpose, which only those who have `EYRIE_SECRET_KEY` can work out. */
+export const derivedSecret = Effect.fnUntraced(function* (
+  purpose: string,
+): Effect.fn.Return<Buffer, InvalidRequest, Settings> {
+  const key = (yield* Settings).env.EYRIE_SECRET_KEY?.trim() ?? ""
+  if (/^[\da-f]{64}$/i.test(key)) return createHmac("sha256", Buffer.from(key, "hex")).update(purpose).digest()
+  return yield* refuse(
+    "secret_key_invalid",
+    "A cluster needs EYRIE_SECRET_KEY, the same on every node: 32 bytes in hex, as `openssl rand -hex 32` prints them.",
+  )
+})
+
+/** Gives the cluster's folder. If it has none yet, that is this data folder from now on. */
+export const clusterFolder: Effect.Effect<
+  string,
+  InvalidRequest | StoreError,
+  Settings | SqlClient.SqlClient | FileSystem.FileSystem
+> = Effect.gen(function* () {
+  const sql = yield* SqlClient.SqlClient
+  const fs = yield* FileSystem.FileSystem
+  const { dataDir } = yield* Settings
+  const fingerprint = (yield* derivedSecret("fingerprint")).toString("hex")
+  // It tells the shared folder from an empty one at the same path.
+  const markIn = (folder: string) => join(folder, `cluster-${fingerprint.slice(0, 8)}`)
+
+  const settle = Effect.gen(function* () {
+    const isFirst =
+      (yield* sql`INSERT INTO cluster ${sql.insert({ folder: dataDir, fingerprint })}
+      ON CONFLICT DO NOTHING RETURNING 1`).length > 0
+    if (isFirst) {
+      yield* fs.makeDirectory(dataDir, { recursive: true, mode: 0o700 })
+      yield* fs.writeFileString(markIn(dataDir), "")
+    }
+    return yield* sql<{ readonly folder: string }>`SELECT folder FROM cluster WHERE fingerprint = ${fingerprint}`
+  })
+  const [row] = yield* orStoreError(sql.withTransaction(settle))
+  if (!row) return yield* refuse("secret_key_mismatch", "EYRIE_SECRET_KEY is not the key that this cluster uses.")
+  if (yield* orStoreError(fs.exists(markIn(row.folder)))) return row.folder
+  return yield* refuse(
+    "cluster_folder_missing",
+    `This cluster keeps its files in ${row.folder}, and this node does not see them. Mount the shared volume there.`,
+  )
+})
+
+/** The settings, with the cluster's folder as the data folder. A node with no config of its own takes the one there. */
+export const SharedSettings: Layer.Layer<
+  Settings,
+  InvalidRequest | StoreError,
+  Settings | SqlClient.SqlClient | FileSystem.FileSystem
+> = Layer.effect(
+  Settings,
+  Effect.gen(function* () {
+    const own = yield* Settings
+    if (!own.env.EYRIE_TOKEN?.trim())
+      return yield* refuse("token_missing", "A cluster needs EYRIE_TOKEN, the same on every node.")
+    const dataDir = yield* clusterFolder
+    return {
+      ...own,
+      dataDir,
+      config: Object.keys(own.config).length === 0 ? yield* readConfigFile(dataDir) : own.config,
+    }
+  }),
+)

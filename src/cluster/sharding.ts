@@ -1,0 +1,58 @@
+/** Effect Cluster, tuned so that a dead node's sessions move within 10 s. Membership and locks are in PostgreSQL. */
+import { Effect, Layer, Option } from "effect"
+import {
+  MessageStorage,
+  type RunnerAddress,
+  RunnerHealth,
+  RunnerServer,
+  type RunnerStorage,
+  type Sharding,
+  ShardingConfig,
+  SqlRunnerStorage,
+} from "effect/cluster"
+import { RpcServer } from "effect/rpc"
+import { SocketServer } from "effect/socket"
+import type { SqlClient } from "effect/sql"
+import type { InvalidRequest, StoreError } from "../domain/errors.ts"
+import type { Settings } from "../domain/settings.ts"
+import { storeError } from "../store/errors.ts"
+import { SILENCE_MILLIS } from "../store/postgres.ts"
+import { Dialer, listen } from "./network.ts"
+
+const tuned = (runnerAddress: Option.Option<RunnerAddress.RunnerAddress>) =>
+  SqlRunnerStorage.layer.pipe(
+    Layer.catch((error) => Layer.effectContext(Effect.fail(storeError(error)))),
+    Layer.provideMerge(
+      ShardingConfig.layer({
+        runnerAddress,
+        shardLockExpiration: SILENCE_MILLIS,
+        refreshAssignmentsInterval: "500 millis",
+        entityTerminationTimeout: "500 millis",
+        maxResidentEntities: "unbounded",
+        simulateRemoteSerialization: false,
+      }),
+    ),
+  )
+
+const guest = Layer.provideMerge(RunnerServer.layerClientOnly, tuned(Option.none()))
+
+const node = Layer.unwrap(
+  Effect.map(listen, ({ server, address }) =>
+    RunnerServer.layerWithClients.pipe(
+      Layer.provide(
+        Layer.provide(RpcServer.layerProtocolSocketServer, Layer.succeed(SocketServer.SocketServer, server)),
+      ),
+      // A node's heartbeat in the database says whether it lives.
+      Layer.provide(RunnerHealth.layerNoop),
+      Layer.provideMerge(tuned(Option.some(address))),
+    ),
+  ),
+)
+
+type Cluster = Sharding.Sharding | ShardingConfig.ShardingConfig | RunnerStorage.RunnerStorage
+
+/** The cluster stores no message: the event log is what lasts. */
+export const sharding = (
+  isGuest: boolean,
+): Layer.Layer<Cluster, InvalidRequest | StoreError, Settings | SqlClient.SqlClient> =>
+  Layer.provide(isGuest ? guest : node, [Dialer, MessageStorage.layerNoop])
