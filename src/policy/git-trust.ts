@@ -94,7 +94,7 @@ export const untrustedGitVariables = Effect.fnUntraced(function* (
 })
 
 /** The nearest folder that git may take for a repository: one with a .git, or a bare one, which a clone can carry. */
-const repositoryOf = (folder: string): string | undefined => {
+export const repositoryOf = (folder: string): string | undefined => {
   if (exists(join(folder, ".git")) || exists(join(folder, "HEAD"))) return folder
   return folder === "/" ? undefined : repositoryOf(dirname(folder))
 }

@@ -118,6 +118,17 @@ it.effect("the stable context carries an untrusted workspace's instructions, and
     expect(yield* marks({ "CLAUDE.md": "-> ../secret.md" })).toEqual([])
     expect(yield* marks({ "AGENTS.md": "-> .env", ".env": "MARK_key" })).toEqual([])
 
+    plant(`${home}/repo`, {
+      ".git/HEAD": "",
+      "CLAUDE.md": "MARK_top",
+      "app/AGENTS.md": "MARK_app",
+      "other/CLAUDE.md": "MARK_no",
+    })
+    expect((yield* stableContext({ ...session, cwd: `${home}/repo/app` })).match(/MARK_\w+/g)).toEqual([
+      "MARK_top",
+      "MARK_app",
+    ])
+
     const later = { ...session, id: "ses_2", mode: "safe", lastSeq: 9, title: "t", sources: ["github"] } as const
     assert.strictEqual(yield* stableContext(later), describeSetting(session))
   }).pipe(withPrompts()),

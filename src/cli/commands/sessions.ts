@@ -1,4 +1,5 @@
 /** `eyrie sessions`: finding, changing and removing sessions. */
+import { existsSync } from "node:fs"
 import { Clock, Effect } from "effect"
 import { Argument, Command } from "effect/cli"
 import type { Session } from "../../domain/session.ts"
@@ -171,9 +172,13 @@ const rm = action(
   Effect.fnUntraced(function* (input) {
     // All are found first, so that a mistyped id removes nothing.
     const found = yield* Effect.forEach(input.sessions, findSession)
-    for (const id of new Set(found.map((session) => session.id))) {
+    for (const [id, worktree] of new Map(found.map((session) => [session.id, session.worktree]))) {
       yield* call(({ sessions }) => sessions.remove(id))
-      yield* done(`Removed ${id}.`)
+      const kept =
+        worktree && existsSync(worktree.path)
+          ? ` Its worktree is kept, as it holds work or is in use: ${worktree.path}`
+          : ""
+      yield* done(`Removed ${id}.${kept}`)
     }
   }),
 )

@@ -9,6 +9,8 @@ export interface Activity {
   readonly session: Session
   readonly hasBeenAsked: boolean
   readonly run?: { readonly startedAt: number; readonly usage: Usage } | undefined
+  /** What the earlier runs of this turn used. */
+  readonly carried?: Usage | undefined
   readonly isThinking: boolean
   readonly spent: Usage
   readonly context?: ContextUse | undefined
@@ -80,11 +82,13 @@ const changes = (activity: Activity, event: Event): Partial<Activity> => {
         context: event.context ? { ...activity.context, ...event.context } : activity.context,
       }
     case "run.completed":
-      return { run: undefined, isThinking: false }
+      return { run: undefined, isThinking: false, carried: event.continues ? turnUsage(activity) : undefined }
     default:
       return {}
   }
 }
+
+export const turnUsage = ({ run, carried }: Activity): Usage => addUsage(carried ?? noUsage, run?.usage ?? noUsage)
 
 export const observe = (activity: Activity, event: Event): Activity => ({
   ...activity,

@@ -8,7 +8,7 @@ import { totalTokens } from "../../domain/usage-sums.ts"
 import { count, dollars, dotted, shortId, thousands, took } from "../terminal/format.ts"
 import { oneLine } from "../terminal/layout.ts"
 import { bold, dim, green, red, yellow } from "../terminal/style.ts"
-import { type Activity, isAnswer, writtenOf } from "./activity.ts"
+import { type Activity, turnUsage, isAnswer, writtenOf } from "./activity.ts"
 import { describeApproval } from "./ask.ts"
 
 export type Passage =
@@ -47,14 +47,16 @@ export const describeChange = ({ path, previousPath, additions, deletions }: Fil
 
 const NOTICE_STYLES = { info: dim, warning: yellow, error: red }
 
-const ending = ({ run }: Activity, event: EventOf<"run.completed">): ReadonlyArray<Passage> => {
+const ending = (activity: Activity, event: EventOf<"run.completed">): ReadonlyArray<Passage> => {
   if (event.continues) return [note(yellow(`Paused (${event.reason?.replaceAll("_", " ")}). The turn will go on.`))]
   const { error, status } = event
+  const { run } = activity
+  const usage = turnUsage(activity)
   const summary = dotted(
     { completed: "Done", cancelled: "Interrupted", failed: "Failed" }[status],
     run && took(Date.parse(event.at) - run.startedAt),
-    run && totalTokens(run.usage) > 0 && `${thousands(totalTokens(run.usage))} tokens`,
-    run && run.usage.costUsd > 0 && dollars(run.usage.costUsd),
+    totalTokens(usage) > 0 && `${thousands(totalTokens(usage))} tokens`,
+    usage.costUsd > 0 && dollars(usage.costUsd),
   )
   const output = error?.stderrTail?.trim()
   const lines = [error && red(`${error.message} (${error.code})`), output && dim(withoutColours(output)), dim(summary)]

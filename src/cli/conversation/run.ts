@@ -66,10 +66,7 @@ const cancel = (sessionId: string, inputId: string) =>
 const outOfTime = (seconds: number | undefined) =>
   seconds === undefined
     ? Effect.never
-    : Effect.delay(
-        Effect.fail(failed(`The turn took over ${seconds} s (--timeout), and was interrupted.`)),
-        seconds * 1000,
-      )
+    : Effect.delay(Effect.fail(failed(`The turn took over ${seconds} s (--timeout), and was stopped.`)), seconds * 1000)
 
 const conclude = Effect.fnUntraced(function* (view: View, flags: RunFlags, result: InputResult) {
   const rules = result.denials.flatMap((denial) => denial.rules)

@@ -136,7 +136,10 @@ const system = (memory: Memory, line: LineOf<"system">): Translation => {
     case "informational":
       return [memory, [notice(line.level === "warning" ? "warning" : "info", "agent_notice", line.content)]]
     case "status":
-      return [memory, line.compact_error ? [notice("warning", "compaction_failed", line.compact_error)] : []]
+      return [
+        memory,
+        line.compact_error ? [notice("warning", "compaction_failed", `Compaction failed: ${line.compact_error}`)] : [],
+      ]
     default:
       return [memory, []]
   }
