@@ -47,6 +47,7 @@ export interface Gate {
   readonly mayHaveWritten: (runId: string) => boolean
 }
 
+const LOST: Permission = { decision: "deny", reason: "Eyrie could not confirm that it still runs this session." }
 const NOBODY = "Nobody is there to approve it."
 
 export const makeGate = Effect.fnUntraced(function* (
@@ -89,6 +90,7 @@ export const makeGate = Effect.fnUntraced(function* (
       writingRun = runId
       yield* changes.beforeWrite(journal.session, runId)
     }
+    if (permission.decision === "allow" && !(yield* journal.isOwner)) return LOST
     entries.set(toolCallId, { ...entry, permission })
     return permission
   })
@@ -155,6 +157,7 @@ export const makeGate = Effect.fnUntraced(function* (
     })
 
   const admit = Effect.fnUntraced(function* (pending: PendingCall) {
+    if (!(yield* journal.isOwner)) return LOST
     const verdict = entries.get(pending.toolCallId)?.permission ?? (yield* check(pending))
     return verdict.decision === "ask" ? yield* awaitAnswer<Permission>((then) => ask(pending, then)) : verdict
   })
