@@ -2,6 +2,7 @@
 import { Brain, GitFork, Info, ListChecks, Paperclip, TriangleAlert } from "lucide-react"
 import { type FC, memo, use } from "react"
 import { Link, useLocation } from "wouter"
+import type { PauseReason } from "../../domain/events.ts"
 import type { Input } from "../../domain/input.ts"
 import { eyrie, sessionUrl } from "../data/client.ts"
 import { useAction } from "../data/queries.ts"
@@ -80,6 +81,17 @@ const Said: FC<{ message: Message }> = ({ message: { messageId, channel, text, s
 
 const OUTCOMES = { completed: "Done", cancelled: "Stopped", failed: "Failed" }
 
+const PAUSES: Readonly<Record<PauseReason, string>> = {
+  restart: "Paused by a restart",
+  waiting: "Paused until you answer",
+  budget: "Paused at the budget",
+  usage_limit: "Paused until the usage limit lifts",
+  resume_failed: "Going on from the stored conversation",
+  credential_changed: "Going on with the new credential",
+  invalid_output: "Trying again for a valid output",
+  sources_changed: "Going on with the new sources",
+}
+
 const RunEnding: FC<{ ending: Ending }> = ({
   ending: { status, error, continues, reason, at, startedAt, costUsd },
 }) => (
@@ -88,7 +100,7 @@ const RunEnding: FC<{ ending: Ending }> = ({
     {error?.stderrTail && <Code text={plain(error.stderrTail)} />}
     <p className="rule" title={new Date(at).toLocaleString()}>
       {parts(
-        continues ? `Paused (${reason?.replaceAll("_", " ")}), and will go on` : OUTCOMES[status],
+        continues && reason ? PAUSES[reason] : OUTCOMES[status],
         duration(Date.parse(at) - Date.parse(startedAt)),
         costUsd > 0 && dollars(costUsd),
       )}

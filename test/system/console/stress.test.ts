@@ -75,7 +75,30 @@ layer(Stage.layer(), { excludeTestServices: true })("the console, with the real 
   )
 })
 
-layer(Stage.layer({ claude: "fake" }), { excludeTestServices: true })("the console, with a long conversation", (it) => {
+layer(Stage.layer({ claude: "fake" }), { excludeTestServices: true })("the console, with the fake CLI", (it) => {
+  it.effect("lets go of its streams in a hidden tab, and catches up when it is shown", () =>
+    visit(async ({ page, client, go, start }) => {
+      const hide = (hidden: boolean) =>
+        page.evaluate((value) => {
+          Object.defineProperty(document, "hidden", { value, configurable: true })
+          document.dispatchEvent(new Event("visibilitychange"))
+        }, hidden)
+      const id = await start(fakeScript([{ say: "One" }]))
+      await go(`/sessions/${id}`)
+      await page.getByText(/^Done · /).waitFor()
+      const closed = ["/v1/events", `${id}/events`].map((path) =>
+        page.waitForEvent("requestfailed", (request) => request.url().includes(path)),
+      )
+      await Promise.all([...closed, hide(true)])
+      await client.sessions.result(
+        id,
+        (await client.sessions.submit(id, { text: fakeScript([{ say: "Two" }]) })).inputId,
+      )
+      await hide(false)
+      await expect.poll(() => page.locator(".answer").allTextContents(), PATIENT).toEqual(["One", "Two"])
+    }),
+  )
+
   it.effect("draws only what is in view, and follows the end until the reader scrolls away", () =>
     visit(async ({ page, client, go, start }) => {
       const many = Array.from({ length: 1000 }, (_, index) => ({
