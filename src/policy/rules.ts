@@ -77,21 +77,32 @@ const anchorsOf = (path: string, { cwd, home }: Places, side: Side): ReadonlyArr
   return side === "deny" && (bare || path.startsWith("/")) ? [local, ["/", local[1]]] : [local]
 }
 
+/** Covers what `wild` matches below `root`, and all below that. Few paths get as far as the glob, which is the slow part. */
+const pathTest = (root: string, wild: string): ((path: string) => boolean) => {
+  const pattern = Glob.escape(root).replace(/^\/$/, "") + wild
+  let globs: ReadonlyArray<Glob.Glob> | undefined
+  return (path) => {
+    if (!isInside(root, path)) return false
+    if (wild === "") return true
+    globs ??= [pattern, `${pattern}/**`].map((each) => Glob.make(each, { dot: true }))
+    return globs.some((glob) => Glob.match(glob, path))
+  }
+}
+
 export const bindRule = (rule: Rule, places: Places, side: Side): BoundRule => {
   if (!("path" in rule) || rule.path === undefined) return { ...rule, coversPath: () => true, roots: [] }
+  const fold = (text: string) => (side === "deny" ? text.toLowerCase() : text)
   const patterns = anchorsOf(rule.path, places, side).flatMap(([anchor, rest]) => {
     const whole = join(Glob.escape(anchor), rest).replace(/(\/\*\*)?\/?$/, "")
     const [, fixed = "", wild = ""] = /^((?:\/(?:[^\\*?[{/]|\\.)*(?=\/|$))*)(.*)$/s.exec(whole) ?? []
     const root = fixed.replace(/\\(.)/gs, "$1")
     // A link in a repository must not widen what is allowed, but what is denied stays denied behind one.
     const roots = side === "deny" || anchor !== places.cwd ? new Set([root, realPath(root)]) : [root]
-    return Array.from(roots, (each) => ({ root: each, glob: Glob.escape(each).replace(/^\/$/, "") + wild }))
+    return Array.from(roots, (each) => ({ root: each, covers: pathTest(fold(each), fold(wild)) }))
   })
-  const fold = (text: string) => (side === "deny" ? text.toLowerCase() : text)
-  const globs = patterns.flatMap(({ glob }) => [glob, `${glob}/**`].map((each) => Glob.make(fold(each), { dot: true })))
   return {
     ...rule,
-    coversPath: (path) => globs.some((glob) => Glob.match(glob, fold(path))),
+    coversPath: (path) => patterns.some(({ covers }) => covers(fold(path))),
     roots: patterns.map(({ root }) => root).filter((root) => root !== "" && exists(root)),
   }
 }
@@ -141,7 +152,7 @@ export const allows = (rule: BoundRule, access: Access): boolean => {
 }
 
 export const denies = (rule: BoundRule, access: Access): boolean => {
-  const covers = ({ path, real }: Target) => rule.coversPath(real) || rule.coversPath(path)
+  const covers = ({ path, real }: Target) => rule.coversPath(real) || (path !== real && rule.coversPath(path))
   switch (access.kind) {
     case "read":
     case "write":

@@ -29,4 +29,12 @@ layer(testPolicy())("shell commands", (it) => {
   it.effect("and is blocked in safe mode", () =>
     Effect.map(exceptions(notReading, "safe", "block"), (wrong) => expect(wrong).toEqual([])),
   )
+
+  it.effect("asks about what is read in a folder too deep to follow", () =>
+    Effect.gen(function* () {
+      const readAt = (depth: number) => [`${"cd a && ".repeat(depth)}cat notes`]
+      expect(yield* exceptions(readAt(100), "ask", "allow")).toEqual([])
+      expect(yield* exceptions(readAt(200), "ask", "ask")).toEqual([])
+    }),
+  )
 })

@@ -8,6 +8,8 @@ type Pieces = ReadonlyArray<string>
 
 export interface CommandPattern {
   readonly words: ReadonlyArray<Pieces>
+  /** The first word, without its folder and in lower case. */
+  readonly program: Pieces
   /** Whether any further arguments may follow. */
   readonly open: boolean
 }
@@ -19,9 +21,10 @@ const NUL = "\0"
 const UNKNOWN = "\x01"
 
 /** `*` stands for any text. Each piece is looked for once, so the time is linear. */
-export const matchesPieces = ([first = "", ...rest]: Pieces, text: string): boolean => {
-  const last = rest.pop()
-  if (last === undefined) return text === first
+export const matchesPieces = (pieces: Pieces, text: string): boolean => {
+  if (pieces.length <= 1) return text === (pieces[0] ?? "")
+  const [first = "", ...rest] = pieces
+  const last = rest.pop() ?? ""
   let at = text.startsWith(first) ? first.length : -1
   for (const piece of rest) {
     const found = at < 0 ? -1 : text.indexOf(piece, at)
@@ -29,6 +32,8 @@ export const matchesPieces = ([first = "", ...rest]: Pieces, text: string): bool
   }
   return at >= 0 && text.length - last.length >= at && text.endsWith(last)
 }
+
+const plainName = (text: string) => basename(text).toLowerCase()
 
 /** Undefined unless the text is one plain command: a chain or a redirection is only ever matched as a whole. */
 export const parseCommandPattern = (text: string): CommandPattern | undefined => {
@@ -47,7 +52,7 @@ export const parseCommandPattern = (text: string): CommandPattern | undefined =>
     })
     return (pieces?.join("") ?? word.value).split(NUL)
   })
-  return { words, open: prefix !== text }
+  return { words, program: (words[0] ?? []).map(plainName), open: prefix !== text }
 }
 
 /** All the words as one pattern, in which a wildcard may span several. */
@@ -58,6 +63,8 @@ const joined = (words: ReadonlyArray<Pieces>): Pieces =>
   )
 
 export const matchesExactly = ({ words, open }: CommandPattern, command: ReadonlyArray<Word>): boolean => {
+  // Most rules are about another program.
+  if (words[0]?.length === 1 && words[0][0] !== command[0]?.text) return false
   const text = command.map((word) => NUL + (word.known ? word.text : UNKNOWN)).join("")
   return matchesPieces(joined(words), text) || (open && matchesPieces(joined([...words, ["", ""]]), text))
 }
@@ -66,13 +73,12 @@ const isOption = (text: string) => /^-./.test(text)
 const optionsIn = (text: string) => (text.startsWith("--") ? [text.replace(/=.*/s, "")] : text.slice(1).split(""))
 
 /** Sees through a path to the program, options before a subcommand, and the order and grouping of options. */
-export const mayMatch = (pattern: CommandPattern, [name, ...args]: ReadonlyArray<Word>): boolean => {
-  const [program = [], ...rest] = pattern.words
-  if (name === undefined) return false
-  if (matchesExactly(pattern, [name, ...args])) return true
-  const plainName = (text: string) => basename(text).toLowerCase()
-  if (!matchesPieces(program.map(plainName), plainName(name.text))) return false
-  if (matchesExactly({ words: rest, open: pattern.open }, args)) return true
+export const mayMatch = (pattern: CommandPattern, command: ReadonlyArray<Word>): boolean => {
+  if (command[0] === undefined) return false
+  if (matchesExactly(pattern, command)) return true
+  if (!matchesPieces(pattern.program, plainName(command[0].text))) return false
+  const [rest, args] = [pattern.words.slice(1), command.slice(1)]
+  if (matchesExactly({ ...pattern, words: rest }, args)) return true
 
   const isWantedOption = (word: Pieces) => word.length === 1 && isOption(word.join(""))
   const given = new Set(args.flatMap(({ text }) => (isOption(text) ? optionsIn(text) : [])))

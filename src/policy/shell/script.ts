@@ -25,6 +25,8 @@ const INERT = new Set(
 const SINKS = new Set(["/dev/null", "/dev/stdout", "/dev/stderr"])
 /** Each level of `$(...)` or `sh -c` is parsed anew, so the limit keeps the time linear. */
 const MAX_NESTING = 6
+/** Every later path repeats its folder, so one that has grown by more characters than this counts as not known. */
+const MAX_DESCENT = 256
 /** Characters that bash uses as marks of its own. */
 const BASH_MARKS = ["\0", "\x01", "\x7f"]
 
@@ -76,6 +78,7 @@ export const shellAccesses = (survey: Survey, start: string, source: string): Re
       to === undefined || more.length > 0 || /^[-+]/.test(to) ? [] : (locate(survey, cwd, to) ?? [])
     if (target === undefined || others.length > 0) return stay(undefined)
     found.push([{ kind: "read", depth: "names", ...target }])
+    if (target.path.length > start.length + MAX_DESCENT) return stay(undefined)
     const quiet = redirects.every((each) => each.type === "Redirect" && SINKS.has(each.target?.text ?? ""))
     return { ok: target.path, any: quiet && canEnter(target.real) ? target.path : undefined }
   }
