@@ -1,6 +1,7 @@
 /** The `SKILL.md` format: YAML front matter between lines of `---`, then instructions in Markdown. */
 import { Result, Schema } from "effect"
 import { Yaml } from "effect/encoding"
+import { maybe } from "../domain/maybe.ts"
 import type { Skill } from "../domain/skill.ts"
 
 export interface SkillFile extends Pick<Skill, "description" | "requiredSources" | "warnings"> {
@@ -10,8 +11,6 @@ export interface SkillFile extends Pick<Skill, "description" | "requiredSources"
 const FRONT_MATTER = /^\s*---[ \t]*(\n(?:[^]*?\n)??)---[ \t]*(?:\n|$)/
 const WELL_FORMED_NAME = /^(?=.{1,64}$)[a-z0-9]+(-[a-z0-9]+)*$/
 const MAX_DESCRIPTION = 1024
-
-const maybe = <S extends Schema.Top>(schema: S) => Schema.optionalKey(Schema.NullOr(schema))
 
 const decodeFields = Schema.decodeUnknownResult(
   Schema.Struct({

@@ -2,6 +2,7 @@
 import { basename, resolve } from "node:path"
 import { Array as Arr, Equal, Record, Result, Schema } from "effect"
 import { InvalidRequest } from "../domain/errors.ts"
+import { maybe } from "../domain/maybe.ts"
 import type { Environment } from "../domain/settings.ts"
 import type { SourceAuth, SourceDefinition } from "../domain/source.ts"
 import { parseSavedJson } from "../store/saved-json.ts"
@@ -13,7 +14,6 @@ const VARIABLE = /\$\{(?:env:)?((?:input:)?[\w.-]+?)(?::-([^}]*))?\}/g
 export const variablesIn = (text: string): ReadonlyArray<string> =>
   Arr.dedupe([...text.matchAll(VARIABLE)].map(([, name = ""]) => name))
 
-const maybe = <S extends Schema.Top>(schema: S) => Schema.optionalKey(Schema.NullOr(schema))
 /** People write a port or a switch without quotes. */
 const Scalar = Schema.Union([Schema.String, Schema.Finite, Schema.Boolean])
 const Scalars = Schema.Record(Schema.String, Scalar)

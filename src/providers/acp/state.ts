@@ -37,12 +37,6 @@ export interface State {
   readonly saidCostIsUnknown: boolean
 }
 
-export const into = <Part extends keyof State>(
-  state: State,
-  part: Part,
-  [value, outputs]: Step<State[Part]>,
-): Step<State> => [{ ...state, [part]: value }, outputs]
-
 export const chain = (state: State, ...steps: ReadonlyArray<(state: State) => Step<State>>): Step<State> =>
   steps.reduce<Step<State>>(
     ([before, earlier], step) => {

@@ -1,13 +1,12 @@
 /** What an agent sends in version 1 of the Agent Client Protocol, as far as Eyrie reads it. */
 import { Schema } from "effect"
 import { PlanStep } from "../../domain/events.ts"
+import { maybe } from "../../domain/maybe.ts"
 import { ErrorReply, notificationOf, OtherRequest, requestOf, RpcId } from "../json-rpc.ts"
 import type { McpRequest } from "../mcp-loopback.ts"
 
 const Text = Schema.String
 const Count = Schema.Finite.check(Schema.isGreaterThanOrEqualTo(0))
-/** ACP lets an agent write `null` for whatever it may leave out. */
-const maybe = <S extends Schema.Top>(schema: S) => Schema.optionalKey(Schema.NullOr(schema))
 
 const ToolContent = Schema.Struct({
   content: maybe(Schema.Struct({ text: maybe(Text) })),

@@ -3,6 +3,7 @@ import { Equal } from "effect"
 import { notice } from "../../domain/events.ts"
 import type { Activity, PendingCall, RunnerConfig, Tuning } from "../../runner/contract.ts"
 import { type Command, type Output, type Protocol, SPARE_REFUSED, type Step } from "../../runner/protocol.ts"
+import { into } from "../steps.ts"
 import { askCost, refuse, request, userMessage } from "./control.ts"
 import { explainExit } from "./failures.ts"
 import type { ClaudeHandle } from "./handle.ts"
@@ -25,11 +26,6 @@ export interface State {
   readonly calls: Calls
   readonly tuning: Tuning
 }
-
-const into = <Part extends keyof State>(state: State, part: Part, [value, outputs]: Step<State[Part]>): Step<State> => [
-  value === state[part] ? state : { ...state, [part]: value },
-  outputs,
-]
 
 const pendingCall = (
   state: State,

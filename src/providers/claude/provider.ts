@@ -4,12 +4,12 @@ import { createRequire } from "node:module"
 import { dirname, join } from "node:path"
 import { Effect, flow, Result } from "effect"
 import { captureServices } from "../../domain/capture.ts"
-import type { Capabilities } from "../../domain/provider.ts"
 import { Settings } from "../../domain/settings.ts"
 import type { AgentProvider, RunnerConfig } from "../../runner/contract.ts"
 import type { Driver, SparePlan } from "../../runner/protocol.ts"
 import { makeRunner, type RunnerServices } from "../../runner/runner.ts"
 import { Spares } from "../../runner/spares.ts"
+import { allNative } from "../capabilities.ts"
 import { findExecutable, installationOf, type Program } from "../executable.ts"
 import { claudeArgs, PROTOCOL_ENV } from "./args.ts"
 import { claudeEnvironment, hasCredential } from "./environment.ts"
@@ -23,25 +23,6 @@ import { readSaved } from "./transcript-import.ts"
 import { eraseTranscripts } from "./transcript.ts"
 import { retune } from "./tuning.ts"
 import type { Line } from "./wire.ts"
-
-const capabilities: Capabilities = {
-  policy: "native",
-  modifyInput: "native",
-  hostTools: "native",
-  interrupt: "native",
-  steer: "native",
-  resume: "native",
-  fork: "native",
-  reconfigure: "native",
-  images: "native",
-  imageGuard: "native",
-  documents: "native",
-  reasoning: "native",
-  commands: "native",
-  compaction: "native",
-  backgroundTasks: "native",
-  cost: "native",
-}
 
 /** The platform's own package holds the binary whether or not npm was allowed to run install scripts. */
 const installed = (): ReadonlyArray<string> =>
@@ -96,7 +77,7 @@ export const claudeProvider: Effect.Effect<AgentProvider, never, RunnerServices>
 
   return {
     id: "claude",
-    capabilities,
+    capabilities: allNative,
     installation: withServices(installationOf(program)),
     validate: Effect.fnUntraced(function* (config) {
       yield* claudeArgs(config)

@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto"
 import { basename, dirname, join } from "node:path"
 import { Array as Arr, Effect, FileSystem, Option, Predicate, Schema, Stream } from "effect"
 import { AgentError } from "../../domain/errors.ts"
+import { maybe } from "../../domain/maybe.ts"
 import { Settings } from "../../domain/settings.ts"
 import type { RunnerConfig, Traces } from "../../runner/contract.ts"
 import { decodeLines } from "../../runner/lines.ts"
@@ -17,7 +18,6 @@ const BY_SESSION = ["tasks", "session-env", "file-history"]
 
 export const isSessionId: (id: unknown) => id is string = Schema.is(Schema.String.check(Schema.isUUID()))
 
-const maybe = <S extends Schema.Top>(schema: S) => Schema.optionalKey(Schema.NullOr(schema))
 const Text = maybe(Schema.String)
 const Flag = maybe(Schema.Boolean)
 /** Every other field is kept, because a row is written out again. */

@@ -1,7 +1,7 @@
 /** What Claude Code writes on stdout. Only the fields that Eyrie reads are named, and most may be missing or null. */
 import { Schema } from "effect"
+import { maybe } from "../../domain/maybe.ts"
 
-const maybe = <S extends Schema.Top>(schema: S) => Schema.optionalKey(Schema.NullOr(schema))
 const text = maybe(Schema.String)
 const count = maybe(Schema.Number)
 const flag = maybe(Schema.Boolean)

@@ -6,6 +6,7 @@ import type { Outcome, Tuning } from "../../runner/contract.ts"
 import type { Command, Output, Protocol, Step } from "../../runner/protocol.ts"
 import { failure } from "../failures.ts"
 import { type ErrorReply, refuse, request, respond } from "../json-rpc.ts"
+import { into } from "../steps.ts"
 import * as Calls from "./calls.ts"
 import { failureOf } from "./failures.ts"
 import {
@@ -36,11 +37,6 @@ export interface State {
   /** The tasks to end, once Codex has said which processes they are. */
   readonly stopping: ReadonlyArray<string>
 }
-
-const into = <Part extends keyof State>(state: State, part: Part, [value, outputs]: Step<State[Part]>): Step<State> => [
-  value === state[part] ? state : { ...state, [part]: value },
-  outputs,
-]
 
 const andThen = ([state, first]: Step<State>, next: (state: State) => Step<State>): Step<State> => {
   const [last, second] = next(state)

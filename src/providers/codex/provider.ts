@@ -9,6 +9,7 @@ import { Settings } from "../../domain/settings.ts"
 import type { AgentProvider, RunnerConfig } from "../../runner/contract.ts"
 import type { Driver } from "../../runner/protocol.ts"
 import { makeRunner, type RunnerServices } from "../../runner/runner.ts"
+import { allNative } from "../capabilities.ts"
 import { findExecutable, installationOf, type Program } from "../executable.ts"
 import { baseUrlOf, checkCredential, codexEnvironment, hasKey, userHome } from "./access.ts"
 import { notLoggedIn } from "./failures.ts"
@@ -19,24 +20,7 @@ import { codexArgs, ownSettings } from "./settings.ts"
 import { describeTool } from "./tools.ts"
 import type { Line } from "./wire.ts"
 
-const capabilities: Capabilities = {
-  policy: "native",
-  modifyInput: "native",
-  hostTools: "native",
-  interrupt: "native",
-  steer: "native",
-  resume: "native",
-  fork: "native",
-  reconfigure: "native",
-  images: "native",
-  imageGuard: "native",
-  documents: "none",
-  reasoning: "native",
-  commands: "native",
-  compaction: "native",
-  backgroundTasks: "native",
-  cost: "none",
-}
+const capabilities: Capabilities = { ...allNative, documents: "none", cost: "none" }
 
 /** The binary itself: on Node 20 the package's launcher would stay in memory as its parent. */
 const installed = (): ReadonlyArray<string> => {

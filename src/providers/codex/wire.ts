@@ -1,10 +1,10 @@
 /** What `codex app-server` writes, as far as Eyrie reads it. `codex app-server generate-ts` has the whole protocol. */
 import { Schema } from "effect"
+import { maybe } from "../../domain/maybe.ts"
 import { ErrorReply, notificationOf, OtherRequest, requestOf } from "../json-rpc.ts"
 import type { McpRequest } from "../mcp-loopback.ts"
 
 const Text = Schema.String
-const maybe = <S extends Schema.Top>(schema: S) => Schema.optionalKey(Schema.NullOr(schema))
 
 const item = <const Type extends string, const Fields extends Schema.Struct.Fields>(type: Type, fields: Fields) =>
   Schema.Struct({ type: Schema.Literal(type), id: Text, ...fields })

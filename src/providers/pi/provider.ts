@@ -9,6 +9,7 @@ import { Settings } from "../../domain/settings.ts"
 import type { AgentProvider } from "../../runner/contract.ts"
 import type { Driver } from "../../runner/protocol.ts"
 import { makeRunner, type RunnerServices } from "../../runner/runner.ts"
+import { allNative } from "../capabilities.ts"
 import { findExecutable, installationOf, type Program } from "../executable.ts"
 import { piAccess } from "./access.ts"
 import { forkConversation, newFile, readHandle } from "./conversation.ts"
@@ -17,24 +18,7 @@ import { piProtocol, type State } from "./protocol.ts"
 import { describeTool } from "./tools.ts"
 import type { Line } from "./wire.ts"
 
-const capabilities: Capabilities = {
-  policy: "native",
-  modifyInput: "native",
-  hostTools: "native",
-  interrupt: "native",
-  steer: "native",
-  resume: "native",
-  fork: "native",
-  reconfigure: "emulated",
-  images: "native",
-  imageGuard: "native",
-  documents: "none",
-  reasoning: "native",
-  commands: "native",
-  compaction: "native",
-  backgroundTasks: "none",
-  cost: "native",
-}
+const capabilities: Capabilities = { ...allNative, reconfigure: "emulated", documents: "none", backgroundTasks: "none" }
 
 const PACKAGE = "@earendil-works/pi-coding-agent"
 

@@ -95,7 +95,11 @@ export const startActor: (
     const gate = yield* makeGate(core, approvals)
     const host = yield* makeHost(core, gate)
     const sink = yield* makeSink(core, gate, approvals, {
-      ready: (offer) => Deferred.succeed(offered, offer),
+      ready: (offer) => {
+        // An agent may change its offer later.
+        if (Deferred.isDoneUnsafe(offered)) offered = Deferred.makeUnsafe()
+        return Deferred.succeed(offered, offer)
+      },
       stopped: (error = { kind: "runtime", code: "agent_stopped", message: "The agent was stopped." }) => {
         const unanswered = offered
         offered = Deferred.makeUnsafe()
