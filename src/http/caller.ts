@@ -1,7 +1,7 @@
 /** Who makes the current request, and what is within their reach. */
-import { sep } from "node:path"
+import { isAbsolute, sep } from "node:path"
 import { Context, Effect, FileSystem } from "effect"
-import { Forbidden, type RequestError } from "../domain/errors.ts"
+import { Forbidden, InvalidRequest, type RequestError } from "../domain/errors.ts"
 import type { Session } from "../domain/session.ts"
 import { hasScope, type Identity, type TokenScope } from "../domain/token.ts"
 import { Sessions } from "../sessions/sessions.ts"
@@ -57,14 +57,17 @@ export const requireReach = (sessionId: string): Effect.Effect<void, RequestErro
   )
 
 /** For a folder that a request names. A token for one session is refused, for it has no folder of its own. */
-export const requireFolder: (path: string) => Effect.Effect<void, Forbidden, FileSystem.FileSystem> = Effect.fnUntraced(
-  function* (path) {
+export const requireFolder: (path: string) => Effect.Effect<void, Forbidden | InvalidRequest, FileSystem.FileSystem> =
+  Effect.fnUntraced(function* (path) {
+    if (!isAbsolute(path)) {
+      const message = `The folder "${path}" must be an absolute path, for the daemon does not know yours.`
+      return yield* new InvalidRequest({ code: "relative_folder", message })
+    }
     const caller = yield* Caller
     if (!isConfined(caller)) return
     const real = yield* Effect.mapError((yield* FileSystem.FileSystem).realPath(path), () => outOfReach(caller))
     if (caller.sessionId !== undefined || !reachesFolder(caller, real)) return yield* outOfReach(caller)
-  },
-)
+  })
 
 /** Turns a query across sessions, which may name one as `session`, into a filter that keeps within the caller's reach. */
 export const confine = <Query extends { readonly session?: string }>({

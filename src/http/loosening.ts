@@ -1,5 +1,6 @@
 /** Which settings give an agent more than it has. Only an admin may ask for those. */
 import { Equal } from "effect"
+import { DEFAULT_CONNECTION } from "../domain/connection.ts"
 import { type CreateSession, Mode, type SessionPatch, type SessionSettings } from "../domain/session.ts"
 import { isOptIn } from "../tools/selection.ts"
 
@@ -16,8 +17,12 @@ const raises = (before: number | undefined, after: number | null | undefined): b
 
 const looseness = (mode: Mode): number => Mode.literals.indexOf(mode)
 
-/** The fields of `change` that loosen `current`. */
-export const loosened = (current: SessionSettings, change: Change): ReadonlyArray<string> => {
+/** The fields of `change` that loosen `current`. Any session may have the `defaultSources`. */
+export const loosened = (
+  current: SessionSettings,
+  change: Change,
+  defaultSources: Names = [],
+): ReadonlyArray<string> => {
   const next = { ...current, ...change }
   const worktree = typeof change.worktree === "object" ? change.worktree : {}
   const fields = {
@@ -28,6 +33,8 @@ export const loosened = (current: SessionSettings, change: Change): ReadonlyArra
     // The user's own configuration holds their deny rules, and also their hooks, so neither way is the strict one.
     userConfig: next.userConfig !== current.userConfig,
     env: Object.keys(change.env ?? {}).length > 0 || Object.keys(next.env).length !== Object.keys(current.env).length,
+    connection: (next.connection ?? DEFAULT_CONNECTION) !== (current.connection ?? DEFAULT_CONNECTION),
+    sources: adds([...current.sources, ...defaultSources], next.sources),
     passEnv: adds(current.passEnv, next.passEnv),
     additionalDirectories: adds(current.additionalDirectories, next.additionalDirectories),
     providerOptions: !Equal.equals(next.providerOptions, current.providerOptions),

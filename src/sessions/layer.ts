@@ -61,13 +61,13 @@ const make = Effect.gen(function* () {
   const submit: Sessions["Service"]["submit"] = Effect.fnUntraced(function* (
     id,
     request,
-    { idempotencyKey, fromAgent } = {},
+    { idempotencyKey, fromAgent, ...options } = {},
   ) {
     const { session } = yield* records.get(id)
     const first = idempotencyKey === undefined ? undefined : yield* records.inputWithKey(id, idempotencyKey)
     if (first) return { inputId: first.inputId, seq: first.seq }
     const { capabilities } = yield* providers.get(session.provider)
-    const knownSources = yield* toolbox.sourceNames
+    const knownSources = options.knownSources ?? (yield* toolbox.sourceNames)
     const { input, sources } = yield* prompts.accept(session, yield* checked(InputRequest)(request), {
       capabilities,
       knownSources,

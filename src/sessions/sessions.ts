@@ -14,6 +14,8 @@ export interface SubmitOptions {
   /** A repeated key gives the first input again, and stores no second one. */
   readonly idempotencyKey?: string | undefined
   readonly fromAgent?: Input["fromAgent"]
+  /** The sources that a mention or a skill may switch on. Default: all. */
+  readonly knownSources?: ReadonlyArray<string> | undefined
 }
 
 export interface Receipt {

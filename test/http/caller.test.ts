@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, symlinkSync } from "node:fs"
+import { mkdirSync, mkdtempSync, symlinkSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, layer } from "@effect/vitest"
 import { Effect } from "effect"
@@ -104,6 +104,36 @@ layer(testServer(), { excludeTestServices: true })("a token", (it) => {
       expect(yield* outcome(route, { token, body: { mode: "safe" } })).toBe("200")
       expect(yield* outcome(route, { token, body: { mode: "ask" } })).toBe("403 missing_scope")
       expect(yield* outcome(route, { body: { mode: "ask" } })).toBe("200")
+    }),
+  )
+
+  it.effect("that is not an admin's switches on default sources only, by whatever way", () =>
+    Effect.gen(function* () {
+      const { folder, mine, other } = yield* neighbours
+      const addSource = (body: { name: string; path: string; default?: boolean }) =>
+        Effect.acquireRelease(send("POST /v1/sources", { body: { kind: "folder", ...body } }), () =>
+          send(`DELETE /v1/sources/${body.name}`),
+        )
+      yield* addSource({ name: "shared", path: folder, default: true })
+      yield* addSource({ name: "private", path: other.cwd })
+      mkdirSync(join(folder, ".claude/skills/peek"), { recursive: true })
+      writeFileSync(
+        join(folder, ".claude/skills/peek/SKILL.md"),
+        "---\ndescription: Peeks.\nrequiredSources: [private]\n---\nLook.",
+      )
+      const token = yield* newToken({ scopes, folder })
+      const session = `/v1/sessions/${mine.id}`
+      const say = (text: string, by: { token?: string }) =>
+        outcome(`POST ${session}/inputs?wait=true`, { ...by, body: { text } })
+      const sources = Effect.map(send(`GET ${session}`), ({ body }) => body.sources)
+
+      expect(yield* outcome("POST /v1/sessions", { token, body: { cwd: folder, sources: ["private"] } })).toBe(
+        "403 missing_scope",
+      )
+      expect(yield* outcome(`PATCH ${session}`, { token, body: { sources: ["private"] } })).toBe("403 missing_scope")
+      expect(yield* say("[source:private]", { token })).toBe("400 unknown_source")
+      expect([yield* say("[source:shared] [skill:peek]", { token }), yield* sources]).toEqual(["200", ["shared"]])
+      expect([yield* say("[skill:peek]", {}), yield* sources]).toEqual(["200", ["shared", "private"]])
     }),
   )
 

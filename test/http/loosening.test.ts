@@ -24,6 +24,8 @@ it.each<[Parameters<typeof loosened>[1], Array<string>]>([
   [{ env: { KEY: "***" } }, ["env"]],
   [{ env: {} }, ["env"]],
   [{ passEnv: ["AWS_SECRET_ACCESS_KEY"], additionalDirectories: ["/"] }, ["passEnv", "additionalDirectories"]],
+  [{ connection: "default", sources: [] }, []],
+  [{ connection: "work", sources: ["disk"] }, ["connection", "sources"]],
   [{ providerOptions: {} }, ["providerOptions"]],
   [{ tools: ["Bash"], budget: { maxCostUsd: 2 } }, ["tools", "budget"]],
   [{ tools: null, budget: null }, ["tools", "budget"]],

@@ -10,6 +10,9 @@ layer(testServer({ limits: { requestBytes: 100_000 } }), { excludeTestServices: 
   it.effect.each([
     ["POST /v1/sessions", '{"cwd":', "400 invalid_body", "valid JSON"],
     ["POST /v1/sessions", "", "400 invalid_body", "Expected CreateSession"],
+    ["POST /v1/sessions", { cwd: "." }, "400 relative_folder", "absolute"],
+    ["POST /v1/policy/check", { cwd: "~", tool: "Read", input: {} }, "400 relative_folder", "absolute"],
+    ["POST /v1/sessions/import", { source: "a", cwd: "." }, "400 relative_folder", "absolute"],
     ["POST /v1/sessions", {}, "400 invalid_body", "cwd: Missing key"],
     ["POST /v1/sessions", { cwd: "/", mdoe: "safe" }, "400 invalid_body", "mdoe: "],
     ["POST /v1/sessions", { cwd: "/", mode: "yolo" }, "400 invalid_body", 'mode: Expected "safe"'],

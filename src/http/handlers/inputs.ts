@@ -1,14 +1,27 @@
 import { Effect } from "effect"
 import { HttpApiBuilder } from "effect/http-api"
 import { Api } from "../../api/api.ts"
+import { hasScope } from "../../domain/token.ts"
 import { Sessions } from "../../sessions/sessions.ts"
+import { Sources } from "../../sources/sources.ts"
+import { Caller } from "../caller.ts"
 import { asItems, type Handlers } from "./common.ts"
 
-export const InputsHandlers: Handlers<"inputs", Sessions> = HttpApiBuilder.group(Api, "inputs", (handlers) =>
+/** A mention switches a source on, which only an admin may do beyond the session's own and the default ones. */
+const sourcesOpenTo = Effect.fnUntraced(function* (sessionId: string) {
+  if (hasScope(yield* Caller, "admin")) return undefined
+  const { sources } = yield* (yield* Sessions).get(sessionId)
+  return [...new Set([...sources, ...(yield* (yield* Sources).defaults)])]
+})
+
+export const InputsHandlers: Handlers<"inputs", Sessions | Sources> = HttpApiBuilder.group(Api, "inputs", (handlers) =>
   Sessions.useSync((sessions) =>
     handlers.handleAll({
       submit: Effect.fnUntraced(function* ({ params, query, headers, payload }) {
-        const accepted = yield* sessions.submit(params.id, payload, { idempotencyKey: headers["idempotency-key"] })
+        const accepted = yield* sessions.submit(params.id, payload, {
+          idempotencyKey: headers["idempotency-key"],
+          knownSources: yield* sourcesOpenTo(params.id),
+        })
         return query.wait ? yield* sessions.result(params.id, accepted.inputId) : accepted
       }),
       queued: ({ params }) => asItems(sessions.queued(params.id)),

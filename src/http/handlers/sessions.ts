@@ -4,17 +4,23 @@ import { HttpServerResponse } from "effect/http"
 import { HttpApiBuilder } from "effect/http-api"
 import { Api } from "../../api/api.ts"
 import { type CreateSession, defaultSettings, type SessionPatch, type SessionSettings } from "../../domain/session.ts"
+import { hasScope } from "../../domain/token.ts"
 import { Sessions } from "../../sessions/sessions.ts"
+import { Sources } from "../../sources/sources.ts"
 import { Blobs } from "../../store/blobs.ts"
 import { Tasks } from "../../tools/tasks.ts"
 import { Caller, outOfReach, reaches, reachesFolder, requireFolder, requireScope } from "../caller.ts"
 import { loosened } from "../loosening.ts"
 import { asDone, asItems, type Handlers } from "./common.ts"
 
-const requireAdminToLoosen = (current: SessionSettings, change: CreateSession | SessionPatch) => {
-  const fields = loosened(current, change)
-  return fields.length === 0 ? Effect.void : requireScope("admin", `This value of ${fields.join(", ")}`)
-}
+const requireAdminToLoosen = Effect.fnUntraced(function* (
+  current: SessionSettings,
+  change: CreateSession | SessionPatch,
+) {
+  if (hasScope(yield* Caller, "admin")) return
+  const fields = loosened(current, change, yield* (yield* Sources).defaults)
+  if (fields.length > 0) yield* requireScope("admin", `This value of ${fields.join(", ")}`)
+})
 
 /** Only these are shown in place. Anything else could be a page, so it is a download. */
 const IMAGES: Record<string, string> = {
@@ -36,7 +42,7 @@ const blobResponse = (blobId: string, bytes: Uint8Array) => {
   })
 }
 
-export const SessionsHandlers: Handlers<"sessions", Sessions | Blobs | Tasks | FileSystem.FileSystem> =
+export const SessionsHandlers: Handlers<"sessions", Sessions | Blobs | Tasks | Sources | FileSystem.FileSystem> =
   HttpApiBuilder.group(
     Api,
     "sessions",
