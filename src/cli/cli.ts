@@ -6,7 +6,7 @@ import { examples } from "./command.ts"
 import { approvals } from "./commands/approvals.ts"
 import { connections } from "./commands/connections.ts"
 import { acp, chat, run } from "./commands/converse.ts"
-import { backup, doctor, open, serve } from "./commands/operate.ts"
+import { backup, doctor, migrate, open, serve } from "./commands/operate.ts"
 import { grants, policy } from "./commands/policy.ts"
 import { sessions } from "./commands/sessions.ts"
 import { sources } from "./commands/sources.ts"
@@ -23,7 +23,7 @@ const eyrie = Command.make("eyrie").pipe(
     { group: "Talk to an agent", commands: [run, chat, acp, sessions] },
     { group: "Decide what it may do", commands: [approvals, grants, policy] },
     { group: "Give it access", commands: [connections, sources] },
-    { group: "Run the daemon", commands: [serve, open, tokens, webhooks, backup, doctor] },
+    { group: "Run the daemon", commands: [serve, open, tokens, webhooks, backup, migrate, doctor] },
   ]),
   Command.withGlobalFlags([DataDir]),
   examples(

@@ -78,7 +78,8 @@ const make = Effect.gen(function* () {
           if (behind) {
             return Effect.flatMap(read(sessionId, at, PAGE_ENTRIES), (batch) =>
               batch.length > 0
-                ? Effect.succeed(next([batch], true))
+                ? // SQLite never yields, and a long replay must not hold the other sessions up.
+                  Effect.as(Effect.yieldNow, next([batch], true))
                 : Effect.map(exists(sessionId), (yes) => (yes ? next([], false) : end)),
             )
           }
@@ -115,6 +116,7 @@ const make = Effect.gen(function* () {
           SELECT position, octet_length(json) AS bytes FROM events WHERE position > ${at} ORDER BY position LIMIT ${PAGE_ENTRIES}`,
       )
       if (last === undefined) return yield* Effect.as(news, [[], Option.some(at)] as const)
+      if (last - at >= PAGE_ENTRIES) yield* Effect.yieldNow
       const batch = yield* sql<Entry>`
         SELECT events.position, json FROM events CROSS JOIN sessions
         WHERE events.position > ${at} AND events.position <= ${last} AND ${wanted} ORDER BY events.position`

@@ -70,7 +70,7 @@ const make = Effect.gen(function* () {
   const stream = (sessionId: string, filter: MessageFilter) =>
     Stream.paginate(filter.cursor, (cursor) =>
       Effect.map(
-        page(sessionId, { ...filter, cursor }),
+        Effect.andThen(Effect.yieldNow, page(sessionId, { ...filter, cursor })),
         ({ items, nextCursor }) => [items, Option.fromNullOr(nextCursor)] as const,
       ),
     )

@@ -3,7 +3,8 @@ import { Effect } from "effect"
 import { Command } from "effect/cli"
 import { action, done, examples } from "../command.ts"
 import { call } from "../daemon/daemon.ts"
-import { openSite } from "../daemon/site.ts"
+import { isInCluster, openSite } from "../daemon/site.ts"
+import { misused } from "../exit.ts"
 import { argument, demo, json, on, text, whole } from "../flags.ts"
 import { lazily } from "../outcome.ts"
 import { stdout } from "../terminal/output.ts"
@@ -49,7 +50,9 @@ export const backup = Command.make(
   "backup",
   { folder: argument("folder", "Where the copy goes; it must not exist yet") },
   Effect.fnUntraced(function* ({ folder }) {
-    const { dataDir } = yield* openSite(false)
+    const site = yield* openSite(false)
+    const { dataDir } = site
+    if (isInCluster(site)) yield* misused("Back a cluster up with pg_dump, and then copy its shared folder.")
     const copy = yield* lazily(
       () => import("../../store/backup.ts"),
       ({ backUp }) => backUp(dataDir, folder),
@@ -57,6 +60,13 @@ export const backup = Command.make(
     yield* done(`Copied ${dataDir} to ${copy}, secrets included.`)
   }, Effect.scoped),
 ).pipe(Command.withDescription("Take a consistent copy of the data folder, even while the daemon runs"))
+
+export const migrate = Command.make("migrate", {}, () =>
+  lazily(
+    () => import("../daemon/migrate.ts"),
+    ({ migrate }) => migrate,
+  ),
+).pipe(Command.withDescription("Copy the data folder's database into the PostgreSQL that EYRIE_DATABASE_URL names"))
 
 export const doctor = Command.make("doctor", { json }, ({ json }) =>
   lazily(

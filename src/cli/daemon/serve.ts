@@ -2,12 +2,13 @@
 import { Effect, Layer, Logger, Option, References } from "effect"
 import { GlobalFlag } from "effect/cli"
 import type { ServeFlags } from "../commands/operate.ts"
+import { Stop } from "../exit.ts"
 import type { Outcome } from "../outcome.ts"
 import { quoted } from "../terminal/format.ts"
 import { stderr, stdout } from "../terminal/output.ts"
 import { claimFolder, publishAddress } from "./address.ts"
 import { clientOf, host } from "./host.ts"
-import { openSite } from "./site.ts"
+import { isInCluster, openSite } from "./site.ts"
 
 /** Past this, the daemon just exits. That loses nothing, as `kill -9` loses nothing. */
 const STOP_MILLIS = 2700
@@ -32,11 +33,18 @@ export const serve: (flags: ServeFlags) => Outcome<void, GlobalFlag.Setting.Iden
   Effect.fnUntraced(
     function* ({ demo, ...address }: ServeFlags) {
       const site = yield* openSite(demo)
-      yield* claimFolder(site.dataDir)
+      // A cluster's nodes may share a folder. Commands then find the first of them.
+      const isFirst = yield* claimFolder(site.dataDir).pipe(
+        Effect.as(true),
+        Effect.catchIf(
+          (error) => error instanceof Stop && isInCluster(site),
+          () => Effect.succeed(false),
+        ),
+      )
       const server = yield* host({ ...site, logRuns: true, env: { EYRIE_SPARES: "1", ...site.env } }, address)
       // The console opens on the newest session, which is how a newcomer finds the demo's project.
       if (demo) yield* Effect.promise(() => clientOf(server).sessions.create({ cwd: site.cwd }))
-      yield* publishAddress(site.dataDir, server.url)
+      if (isFirst) yield* publishAddress(site.dataDir, server.url)
       yield* stdout.line(`eyrie listening on ${server.url}`)
       yield* stdout.line(`Sign in to the console, once: ${(yield* server.signInLink).url}`)
       if (demo)

@@ -13,6 +13,8 @@ export interface Site {
   readonly cwd: string
 }
 
+export const isInCluster = (site: Site): boolean => Boolean(site.env.EYRIE_DATABASE_URL?.trim())
+
 export const openSite: (isDemo: boolean) => Outcome<Site, Scope.Scope> = Effect.fnUntraced(function* (isDemo) {
   const chosen = yield* DataDir
   const site: Site = isDemo
