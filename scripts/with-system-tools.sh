@@ -37,5 +37,11 @@ from_debian jq jq
 from_debian tmux tmux
 if ! has node24 && [[ "$(node --version)" == v24.* ]]; then ln -sf "$(node -p process.execPath)" "$tools/bin/node24"; fi
 from_conda node24 nodejs=24 node
+# Root's tests start PostgreSQL as `nobody`, who cannot read root's cache.
+if ! has postgres && has apt-get && [ "$(id -u)" = 0 ]; then
+  from_debian pg_createcluster postgresql
+  ln -sf "$(printf '%s\n' /usr/lib/postgresql/*/bin/postgres | tail -n 1)" "$tools/bin/postgres"
+fi
+from_conda postgres postgresql
 
 exec "$@"

@@ -3,6 +3,7 @@ import { Clock, Duration, Effect, Layer, Schedule } from "effect"
 import { SqlClient } from "effect/sql"
 import type { Session } from "../domain/session.ts"
 import { Settings } from "../domain/settings.ts"
+import { dialectOf } from "../store/dialect.ts"
 import { Records } from "../store/records.ts"
 import { Sessions } from "./sessions.ts"
 
@@ -40,7 +41,7 @@ const sweep = Effect.gen(function* () {
 
   for (let after: number | undefined = 0; after !== undefined; yield* Effect.yieldNow) {
     const roots: ReadonlyArray<Root> = yield* sql<Root>`
-      SELECT position, id, session ->> '$.updatedAt' AS at FROM sessions AS root
+      SELECT position, id, ${dialectOf(sql).field("session", "updatedAt")} AS at FROM sessions AS root
       WHERE position > ${after} AND NOT EXISTS (SELECT 1 FROM sessions WHERE id = root.parent_id)
       ORDER BY position LIMIT ${ROWS_AT_A_TIME}`
     for (const { id, at } of roots) if (isOld(at)) yield* removeIfExpired(id)

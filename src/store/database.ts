@@ -4,13 +4,12 @@ import { SqliteClient, SqliteMigrator } from "@effect/sql-sqlite-node"
 import { Effect, FileSystem, Layer } from "effect"
 import { SqlClient, type SqlError } from "effect/sql"
 import { migrations } from "../../migrations/index.ts"
-import { StoreError } from "../domain/errors.ts"
+import type { StoreError } from "../domain/errors.ts"
 import { Settings } from "../domain/settings.ts"
 import { orStoreError, storeError } from "./errors.ts"
+import { checkFormat, newestKnown } from "./format.ts"
 
 export const DATABASE_FILE = "eyrie.db"
-
-const newestKnown = Math.max(...Object.keys(migrations).map((name) => Number.parseInt(name)))
 
 /** The database's format, unless it is one that this Eyrie does not know. */
 const knownVersion = Effect.gen(function* () {
@@ -18,12 +17,7 @@ const knownVersion = Effect.gen(function* () {
   const tables = yield* sql`SELECT 1 FROM sqlite_master WHERE name = 'effect_sql_migrations'`
   if (tables.length === 0) return 0
   const [row] = yield* sql<{ id: number | null }>`SELECT max(migration_id) AS id FROM effect_sql_migrations`
-  const version = row?.id ?? 0
-  if (version <= newestKnown) return version
-  return yield* new StoreError({
-    code: "database_too_new",
-    message: `The database has format ${version}, and this Eyrie reads up to ${newestKnown}. Upgrade Eyrie.`,
-  })
+  return yield* checkFormat(row?.id ?? 0)
 })
 
 export const readOnlyDatabase = (dataDir: string): Layer.Layer<SqlClient.SqlClient, SqlError.SqlError> =>

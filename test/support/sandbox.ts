@@ -12,6 +12,7 @@ import {
   type Step,
 } from "../../src/testing/index.ts"
 import { echo } from "../../src/testing/marker.ts"
+import { databaseVariables } from "./database.ts"
 
 export const projectRoot = join(import.meta.dirname, "..", "..")
 export const pinnedClaude = join(projectRoot, "node_modules", ".bin", "claude")
@@ -45,6 +46,7 @@ export class Sandbox extends Context.Service<Sandbox>()("test/Sandbox", {
       EYRIE_DATA_DIR: dataDir,
       EYRIE_CLAUDE_BIN: options.claude === "fake" ? fakeClaudePath : pinnedClaude,
       EYRIE_SPARES: "0",
+      ...(yield* databaseVariables),
       ...options.env,
     }
     return { root, home, cwd: folder("work"), dataDir, model, env }
