@@ -1,7 +1,7 @@
 /** Wires the services together. Each group stands on those before it. */
 import { NodeServices } from "@effect/platform-node"
-import { Effect, Layer } from "effect"
-import type { SqlClient } from "effect/sql"
+import { Context, Effect, Layer } from "effect"
+import { SqlClient } from "effect/sql"
 import type { Deployment } from "./cluster/deployment.ts"
 import { Connections } from "./connections/connections.ts"
 import { Secrets } from "./connections/secrets.ts"
@@ -111,6 +111,9 @@ export const eyrieWithSql = (
   )
 
 export const Eyrie = {
-  layer: (options: EyrieOptions = {}): Layer.Layer<EyrieServices | SqlClient.SqlClient, InvalidRequest | StoreError> =>
-    eyrieWithSql(options),
+  /** Its database stays inside, for a program that embeds Eyrie may have a `SqlClient` of its own. */
+  layer: (options: EyrieOptions = {}): Layer.Layer<EyrieServices, InvalidRequest | StoreError> =>
+    Layer.flatMap(eyrieWithSql(options), (services) =>
+      Layer.succeedContext(Context.omit(SqlClient.SqlClient)(services)),
+    ),
 }

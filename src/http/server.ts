@@ -3,7 +3,6 @@ import { hash } from "node:crypto"
 import { NodeHttpServer } from "@effect/platform-node"
 import { Context, Effect, Layer, type Redacted, Ref } from "effect"
 import { HttpRouter, HttpServer, type HttpServerError } from "effect/http"
-import type { SqlClient } from "effect/sql"
 import { InvalidRequest, type StoreError } from "../domain/errors.ts"
 import { Settings } from "../domain/settings.ts"
 import type { SignInLink } from "../domain/token.ts"
@@ -86,9 +85,6 @@ export class Server extends Context.Service<
   /** Needs `Eyrie.layer`. It is built once the server answers requests. */
   static readonly layer = (
     options: ServerOptions = {},
-  ): Layer.Layer<Server, InvalidRequest | StoreError, Served | DaemonAddress | Settings | SqlClient.SqlClient> =>
-    Layer.effect(Server, make(options)).pipe(
-      Layer.provide(Tokens.layer),
-      Layer.provide(NodeHttpServer.layerHttpServices),
-    )
+  ): Layer.Layer<Server, InvalidRequest | StoreError, Served | DaemonAddress | Settings | Tokens> =>
+    Layer.effect(Server, make(options)).pipe(Layer.provide(NodeHttpServer.layerHttpServices))
 }

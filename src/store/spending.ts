@@ -5,6 +5,7 @@ import { InvalidRequest, type StoreError } from "../domain/errors.ts"
 import type { SpendingQuery, SpendingReport } from "../domain/spending.ts"
 import { addUsage, noUsage } from "../domain/usage-sums.ts"
 import type { Usage } from "../domain/usage.ts"
+import { dialectOf } from "./dialect.ts"
 import { orStoreError } from "./errors.ts"
 import { sessionConditions } from "./filters.ts"
 
@@ -46,7 +47,7 @@ const make = Effect.map(SqlClient.SqlClient, (sql) => ({
       Effect.all([
         sql<Usage & { readonly hour: string }>`SELECT hour, ${sql.literal(SUMS)} FROM ${rows} GROUP BY hour`,
         sql<Usage & { readonly sessionId: string; readonly title: string | null }>`
-          SELECT sessions.id AS "sessionId", max(sessions.session ->> '$.title') AS title, ${sql.literal(SUMS)}
+          SELECT sessions.id AS "sessionId", max(${dialectOf(sql).field("sessions.session", "title")}) AS title, ${sql.literal(SUMS)}
           FROM ${rows} AND session_id IS NOT NULL GROUP BY sessions.id ORDER BY "costUsd" DESC LIMIT 100`,
       ]),
     )

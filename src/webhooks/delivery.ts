@@ -1,17 +1,16 @@
 /** Empties the outbox. Each webhook has a fiber of its own while it has something due, so none waits for another. */
-import { Clock, Effect, Latch, Layer, Result, Stream } from "effect"
+import { Clock, Effect, Latch, Layer, Result } from "effect"
 import { SqlClient } from "effect/sql"
 import { Secrets } from "../connections/secrets.ts"
 import type { Event } from "../domain/events.ts"
 import { innermost } from "../store/errors.ts"
-import { Log } from "../store/log.ts"
-import { isForWebhooks } from "../store/outbox.ts"
+import { OUTBOX, Readers } from "../store/readers.ts"
 import { signedHeaders } from "./signature.ts"
 
 const TIMEOUT_SECONDS = 15
 /** With the backoff, a little over three days. */
 const MOST_ATTEMPTS = 21
-/** Another process on this data folder cannot wake this one. */
+/** The clock may be set, or the machine suspended, during a sleep. */
 const LONGEST_SLEEP_MILLIS = 60_000
 
 /** 1 s, 4 s, 16 s and so on, up to 6 hours. */
@@ -77,7 +76,7 @@ const drain = Effect.fnUntraced(function* (webhookId: string) {
 const pauseAfter = (error: unknown) =>
   Effect.andThen(Effect.logError(`Webhooks wait for the store: ${innermost(error)}`), Effect.sleep("5 seconds"))
 
-export const WebhookDelivery: Layer.Layer<never, never, SqlClient.SqlClient | Secrets | Log> = Layer.effectDiscard(
+export const WebhookDelivery: Layer.Layer<never, never, SqlClient.SqlClient | Secrets | Readers> = Layer.effectDiscard(
   Effect.gen(function* () {
     const sql = yield* SqlClient.SqlClient
     const wake = yield* Latch.make()
@@ -108,10 +107,8 @@ export const WebhookDelivery: Layer.Layer<never, never, SqlClient.SqlClient | Se
       yield* Effect.timeoutOption(wake.await, sleep)
     })
 
-    yield* Stream.fromSubscription(yield* (yield* Log).news).pipe(
-      Stream.runForEach((events) => (events.some(isForWebhooks) ? wake.open : Effect.void)),
-      Effect.forkScoped,
-    )
+    const news = yield* (yield* Readers).subscribe(OUTBOX)
+    yield* news.pipe(Effect.andThen(wake.open), Effect.forever, Effect.forkScoped)
     yield* round.pipe(Effect.catch(pauseAfter), Effect.forever, Effect.withTracerEnabled(false), Effect.forkScoped)
   }),
 )
