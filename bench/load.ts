@@ -10,12 +10,9 @@ import { peakMemoryBytes, sandboxProcesses } from "../test/support/processes.ts"
 import { connect } from "../test/support/remote.ts"
 import { Sandbox } from "../test/support/sandbox.ts"
 import { startDaemon } from "../test/support/spawn.ts"
+import { millisOf, quantile } from "./measure.ts"
 
 const MB = 1_000_000
-const millisOf = <A, E, R>(effect: Effect.Effect<A, E, R>) =>
-  Effect.map(Effect.timed(effect), ([duration]) => Duration.toMillis(duration))
-const quantile = (values: ReadonlyArray<number>, share: number) =>
-  values.toSorted((a, b) => a - b)[Math.round(share * (values.length - 1))] ?? NaN
 
 const interruptBesideFlood = Effect.gen(function* () {
   const { client, begin } = yield* connect(yield* startDaemon())
