@@ -1,5 +1,5 @@
 /** The credentials with which agents reach their models. A secret is sent once, and never shown again. */
-import { Cable, KeyRound, Trash2 } from "lucide-react"
+import { Cable, KeyRound } from "lucide-react"
 import { type FC, useState } from "react"
 import type { Connection, StoredCredential } from "../../domain/connection.ts"
 import { eyrie } from "../data/client.ts"
@@ -9,6 +9,7 @@ import { ChoiceField, Field, FormButton } from "../ui/controls.tsx"
 import { filled, textOf } from "../ui/form-data.ts"
 import { Page } from "../ui/page.tsx"
 import { Loaded, Problem, Spinner } from "../ui/states.tsx"
+import { RemoveButton, Row } from "./row.tsx"
 
 type Kind = Connection["kind"]
 
@@ -76,12 +77,7 @@ const ConnectionRow: FC<{ name: string; detail: string; stored?: Connection }> =
   const replace = (form: FormData) => eyrie.connections.replace(name, credentialOf(form)).then(test.reset)
   return (
     <li>
-      <div className="row">
-        <Cable />
-        <div className="grow">
-          <h2>{name}</h2>
-          <small>{detail}</small>
-        </div>
+      <Row icon={Cable} name={name} detail={detail}>
         {test.data?.ok && <span className="tag success">Works · {Math.round(test.data.durationMs)} ms</span>}
         <button onClick={() => test.mutate()}>{test.isPending && <Spinner />} Test</button>
         {stored && (
@@ -89,18 +85,12 @@ const ConnectionRow: FC<{ name: string; detail: string; stored?: Connection }> =
             <FormButton icon={KeyRound} title={`Change ${name}`} verb="Save" onSubmit={replace}>
               <CredentialFields current={stored} />
             </FormButton>
-            <FormButton
-              icon={Trash2}
-              title={`Remove ${name}`}
-              verb="Remove"
-              isDangerous
-              onSubmit={() => eyrie.connections.remove(name)}
-            >
-              <p>This erases its credential.</p>
-            </FormButton>
+            <RemoveButton name={name} remove={() => eyrie.connections.remove(name)}>
+              This erases its credential.
+            </RemoveButton>
           </>
         )}
-      </div>
+      </Row>
       <Problem error={test.error ?? test.data?.error} />
     </li>
   )

@@ -1,5 +1,5 @@
 /** MCP servers, REST APIs and folders whose tools agents can use. */
-import { ChevronRight, KeyRound, Plug, Trash2 } from "lucide-react"
+import { ChevronRight, KeyRound, Plug } from "lucide-react"
 import type { FC } from "react"
 import type { Source } from "../../domain/source.ts"
 import { eyrie } from "../data/client.ts"
@@ -10,6 +10,7 @@ import { filled, textOf } from "../ui/form-data.ts"
 import { WebLink } from "../ui/markdown.tsx"
 import { Page } from "../ui/page.tsx"
 import { Empty, Loaded, Problem, Spinner } from "../ui/states.tsx"
+import { RemoveButton, Row } from "./row.tsx"
 import { definitionOf, SOURCE_KINDS, SourceFields } from "./source-form.tsx"
 
 const STATES = {
@@ -33,12 +34,11 @@ const SourceRow: FC<{ source: Source }> = ({ source }) => {
     eyrie.sources.setCredential(name, filled(form, credentials) as Record<string, string>)
   return (
     <li>
-      <div className="row">
-        <Plug />
-        <div className="grow">
-          <h2>{name}</h2>
-          <small>{parts(SOURCE_KINDS[source.kind], addressOf(source), source.default && "in new sessions")}</small>
-        </div>
+      <Row
+        icon={Plug}
+        name={name}
+        detail={parts(SOURCE_KINDS[source.kind], addressOf(source), source.default && "in new sessions")}
+      >
         {STATES[source.state]}
         {usesOAuth && <button onClick={() => signIn.mutate()}>Sign in</button>}
         <button onClick={() => test.mutate()}>{test.isPending && <Spinner />} Test</button>
@@ -49,16 +49,10 @@ const SourceRow: FC<{ source: Source }> = ({ source }) => {
             ))}
           </FormButton>
         )}
-        <FormButton
-          icon={Trash2}
-          title={`Remove ${name}`}
-          verb="Remove"
-          isDangerous
-          onSubmit={() => eyrie.sources.remove(name)}
-        >
-          <p>Sessions lose its tools, and its credential is erased.</p>
-        </FormButton>
-      </div>
+        <RemoveButton name={name} remove={() => eyrie.sources.remove(name)}>
+          Sessions lose its tools, and its credential is erased.
+        </RemoveButton>
+      </Row>
       {signIn.data && Date.parse(source.signedInAt ?? "0") < signIn.submittedAt && (
         <WebLink href={signIn.data.url}>Continue at {new URL(signIn.data.url).host}</WebLink>
       )}

@@ -117,6 +117,13 @@ layer(Stage.layer(), { excludeTestServices: true })("the console", (it) => {
         { command: "compact" },
       ])
 
+      const buffer = await page.screenshot({ clip: { x: 0, y: 0, width: 16, height: 16 } })
+      await page.locator("[type=file]").setInputFiles({ name: "shot.png", mimeType: "image/png", buffer })
+      await button(page, "Send").click()
+      await expect
+        .poll(() => page.locator(".prompt img").evaluate((image: HTMLImageElement) => image.naturalWidth), PATIENT)
+        .toBe(16)
+
       await page.getByLabel("Mode", { exact: true }).selectOption("Read only")
       await page.getByLabel("Thinking").selectOption("No thinking")
       await page.getByLabel("Model").focus()
