@@ -101,8 +101,8 @@ const continued = (work: Work, run: Working, reason: PauseReason, { unattended }
   const counts = !(reason === "restart" && work.approvals.some((pending) => pending.taskId === undefined))
   const attempts = (job.attempts[reason] ?? 0) + Number(counts)
   if (attempts > MOST_ATTEMPTS[reason]) return undefined
-  // A failed resume tells nothing new, so what the last run left stands.
-  const after = reason === "resume_failed" && job.after ? job.after : { reason, since: run.since }
+  // The agent may not have heard what an earlier run left, so the story starts with the first. A failed resume adds nothing.
+  const after = reason === "resume_failed" && job.after ? job.after : { reason, since: job.after?.since ?? run.since }
   return { ...job, after, attempts: { ...job.attempts, [reason]: attempts } }
 }
 

@@ -13,7 +13,7 @@ export const Job = Schema.Struct({
   inputIds: Ids,
   /** Whether the agent may have read the prompt. If so it is told to go on, and never gets the prompt again. */
   sent: Schema.Boolean,
-  /** Why it takes another run, and the `seq` from which the log tells what happened in the last. */
+  /** Why it takes another run, and the `seq` from which the log tells what happened in the earlier ones. */
   after: Schema.optional(Schema.Struct({ reason: PauseReason, since: Schema.Int })),
   /** How often it was taken up again, by reason. Stored, so that no fallback can loop across restarts. */
   attempts: Schema.Record(Schema.String, Schema.Int),

@@ -94,6 +94,26 @@ it.live("a session that waits long for a person gives up its process, and goes o
   }).pipe(Effect.provide(eyrieInSandbox({ idleTimeout: "300 millis" })), Effect.provide(obedient)),
 )
 
+it.live("a second restart, before the agent has heard of the first, still names the call that was in flight", () =>
+  Effect.gen(function* () {
+    const id = yield* Effect.gen(function* () {
+      const { id } = yield* newSession({ mode: "allow-all" })
+      yield* submit(id, script([bash("touch began; sleep 300")]))
+      yield* eventually(Effect.map(contentsOf("began"), (text) => expect(text).toBe("")))
+      return id
+    }).pipe(Effect.provide(eyrieInSandbox()))
+    yield* Effect.provide(
+      waitFor(id, "run.started", ({ origin }) => origin === "recovery"),
+      eyrieInSandbox(),
+    )
+    yield* Effect.provide(
+      waitFor(id, "run.completed", ({ status }) => status === "completed"),
+      eyrieInSandbox(),
+    )
+    expect(yield* lastModelRequest).toMatch(/its effect is unknown[^\n]{0,60}touch began/)
+  }).pipe(Effect.provide(Sandbox.layer())),
+)
+
 it.live("a turn goes on at most twice, and never in an unattended session", () =>
   Effect.gen(function* () {
     const stalling = [{ text: "Working", hang: true }]

@@ -1,5 +1,5 @@
 /** What the agent is told when a turn is taken up again. All of it comes from the log, so it holds across restarts. */
-import { Effect } from "effect"
+import { Effect, Equal } from "effect"
 import type { StoreError } from "../../domain/errors.ts"
 import type { EventOf, PauseReason } from "../../domain/events.ts"
 import type { Input } from "../../domain/input.ts"
@@ -40,7 +40,7 @@ const showAnswer = (asked: EventOf<"approval.requested">, answer: EventOf<"appro
   if (answer.decision !== "allow") return `A person refused this, so do not do it: ${asked.summary}.${comment}`
   if (answer.answers) return `The person answered your questions: ${JSON.stringify(answer.answers)}${comment}`
   if (asked.name === undefined) return `A person agreed to this: ${asked.summary}.${comment}`
-  return `A person approved this call, which has not run yet. Make exactly this call again now: ${showCall(asked, Infinity)}${comment}`
+  return `A person approved this call, which has not run yet. The host may name its tool and fields differently, so use your own. Make exactly this call again now: ${showCall(asked, Infinity)}${comment}`
 }
 
 export const continuation: (
@@ -52,24 +52,28 @@ export const continuation: (
   { reason, since },
   inputs,
 ) {
-  const types = [
-    "tool.started",
-    "tool.completed",
-    "approval.requested",
-    "approval.resolved",
-    "notice",
-    "run.completed",
-  ] as const
+  const types = ["tool.started", "tool.completed", "approval.requested", "approval.resolved", "notice"] as const
   const events = yield* (yield* Feed).select(sessionId, since, types)
-  const endedAt = events.find((event) => event.type === "run.completed")?.seq ?? Infinity
   const requests = new Map(
     events.flatMap((event) => (event.type === "approval.requested" ? [[event.approvalId, event]] : [])),
   )
   const lateAnswers = events.flatMap((answer) => {
-    if (answer.type !== "approval.resolved" || answer.seq < endedAt || answer.kind === "budget") return []
+    if (
+      answer.type !== "approval.resolved" ||
+      answer.runId !== undefined ||
+      answer.taskId !== undefined ||
+      answer.kind === "budget"
+    )
+      return []
     const asked = requests.get(answer.approvalId)
-    return asked ? [{ asked, answer }] : []
+    const repeats = (call: (typeof events)[number]) =>
+      call.type === "tool.started" &&
+      call.seq > answer.seq &&
+      call.name === asked?.name &&
+      Equal.equals(call.input, asked.input)
+    return asked ? [{ asked, answer, isSpent: events.some(repeats) }] : []
   })
+  const unspent = lateAnswers.filter(({ isSpent }) => !isSpent)
   const waited = new Set(lateAnswers.map(({ asked }) => asked.toolCallId))
   const cutShort = new Set(
     events.flatMap((event) =>
@@ -88,10 +92,10 @@ export const continuation: (
         ? `This call was in flight, and its effect is unknown. Check before you repeat it: ${showCall(event)}`
         : []
     }),
-    ...lateAnswers.map(({ asked, answer }) => showAnswer(asked, answer)),
+    ...unspent.map(({ asked, answer }) => showAnswer(asked, answer)),
     "Go on from where you were, and do not redo what is done.",
   ]
-  const grants = lateAnswers.flatMap(({ asked: { name, input }, answer }) =>
+  const grants = unspent.flatMap(({ asked: { name, input }, answer }) =>
     name !== undefined && answer.decision === "allow" ? [{ name, input, answer }] : [],
   )
   return { note: lines.join("\n\n"), grants }
