@@ -57,7 +57,10 @@ const variables = Config.all({
 })
 
 const invalid = ({ message }: { readonly message: string }) =>
-  new InvalidRequest({ code: "invalid_settings", message: `An EYRIE_ variable is not valid: ${message}` })
+  new InvalidRequest({
+    code: "invalid_settings",
+    message: `An EYRIE_ variable is not valid. Counts and seconds are plain numbers. ${message.replace(/^SchemaError\((.*)\)$/s, "$1")}`,
+  })
 
 export const settingsLayer = (
   options: SettingsOptions = {},

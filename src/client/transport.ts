@@ -45,9 +45,9 @@ export interface Transport {
   readonly persist: <A>(attempt: () => Promise<A>, signal: AbortSignal | undefined) => Promise<A>
 }
 
-/** A template tag that keeps each value within its own segment of the path. */
+/** A template tag that keeps each value within its own segment of the path, even an empty one. */
 export const route = (parts: TemplateStringsArray, ...values: ReadonlyArray<string>): string =>
-  String.raw(parts, ...values.map(encodeURIComponent))
+  String.raw(parts, ...values.map((value) => encodeURIComponent(value || " ")))
 
 export const pause = (millis: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, millis))
 

@@ -64,6 +64,8 @@ const readPath = Effect.fnUntraced(
 const identify = Effect.fnUntraced(function* (bytes: Buffer) {
   if (bytes.toString("latin1", 0, 5) === "%PDF-") return { mime: PDF, ext: "pdf" }
   if (isUtf8(bytes) && !bytes.includes(0)) return { mime: TEXT }
+  // UTF-16 text, whose byte-order mark would pass for an MPEG frame. It is not inlined, and keeps its extension.
+  if (bytes[0] === 0xff && bytes[1] === 0xfe) return { mime: "text/plain; charset=utf-16" }
   const { fileTypeFromBuffer } = yield* Effect.promise(() => import("file-type"))
   const found = yield* Effect.orElseSucceed(
     Effect.tryPromise(() => fileTypeFromBuffer(bytes)),

@@ -58,7 +58,7 @@ export const revise: (
 ) => Effect.Effect<Revisable, RequestError, ReviseServices> = Effect.fnUntraced(function* (before, patch) {
   yield* checkEnvironment(patch)
   if (patch.rules) yield* (yield* Policy).checkRules(patch.rules)
-  if (patch.sources) yield* (yield* Toolbox).checkSources(patch.sources)
+  const ofSources = patch.sources ? yield* (yield* Toolbox).checkSources(patch.sources) : []
   const additionalDirectories = patch.additionalDirectories
     ? yield* Effect.forEach(patch.additionalDirectories, (folder) =>
         realFolder("additionalDirectories", resolve(before.session.cwd, folder)),
@@ -87,5 +87,5 @@ export const revise: (
       patch.connection ? new InvalidRequest({ code, message }) : Effect.succeed([{ code, message }]),
     ),
   )
-  return { session: { ...session, warnings }, hidden }
+  return { session: { ...session, warnings: [...warnings, ...ofSources] }, hidden }
 })

@@ -4,7 +4,7 @@ import type { SqlClient } from "effect/sql"
 import type { Answer, Approval } from "../domain/approval.ts"
 import { captureServices } from "../domain/capture.ts"
 import { InvalidRequest, type RequestError } from "../domain/errors.ts"
-import type { Session } from "../domain/session.ts"
+import type { Session, Warning } from "../domain/session.ts"
 import { type HostTool, SESSION_TOOL_SERVER, textResult, type ToolAction, type ToolResult } from "../domain/tool.ts"
 import type { HostToolCall } from "../runner/contract.ts"
 import { fitResult } from "../sources/large-results.ts"
@@ -118,8 +118,15 @@ const make = Effect.gen(function* () {
   const checkSources = Effect.fnUntraced(function* (names: ReadonlyArray<string>) {
     const known = yield* sources.names
     const unknown = names.find((name) => !known.includes(name))
-    if (unknown === undefined) return
-    yield* new InvalidRequest({ code: "unknown_source", message: `There is no source "${unknown}".` })
+    if (unknown !== undefined)
+      return yield* new InvalidRequest({ code: "unknown_source", message: `There is no source "${unknown}".` })
+    const unusable = (yield* Effect.forEach(names, sources.get)).filter(
+      ({ state }) => state === "failed" || state === "needs_auth",
+    )
+    return unusable.map(({ name, error = "it needs a sign-in or a credential." }) => ({
+      code: "source_unusable",
+      message: `The source "${name}" is not ready: ${error}`,
+    }))
   })
 
   return Toolbox.of({
@@ -162,7 +169,8 @@ export class Toolbox extends Context.Service<
     readonly release: (sessionId: string) => Effect.Effect<void>
     readonly sourceNames: Effect.Effect<ReadonlyArray<string>, RequestError>
     readonly defaultSources: Effect.Effect<ReadonlyArray<string>, RequestError>
-    readonly checkSources: (names: ReadonlyArray<string>) => Effect.Effect<void, RequestError>
+    /** Refuses an unknown source, and warns of one that is known not to work. */
+    readonly checkSources: (names: ReadonlyArray<string>) => Effect.Effect<ReadonlyArray<Warning>, RequestError>
     /** A few lines for the model. */
     readonly sourceState: (session: Session) => Effect.Effect<string | undefined>
   }

@@ -30,6 +30,8 @@ const adjusted = (session: Session, flags: SessionFlags["settings"], canAsk: boo
     : call(({ sessions }) => sessions.update(session.id, patch))
 }
 
+const cannotMove = ({ cwd }: Session) => misused(`That session works in ${cwd}, and --cwd cannot move it.`)
+
 export const openSession = Effect.fnUntraced(function* (
   flags: SessionFlags & { readonly session: string | undefined },
   canAsk: boolean,
@@ -39,14 +41,14 @@ export const openSession = Effect.fnUntraced(function* (
     const request = { cwd, unattended: !canAsk, ...place, ...settingsOf(flags.settings) }
     const session = yield* call(({ sessions }) => sessions.create(request))
     if (place.key === undefined) return { session, isNew: true }
+    if (flags.place.cwd !== undefined && !session.worktree && cwd !== session.cwd) return yield* cannotMove(session)
     return { session: yield* adjusted(session, flags.settings, canAsk), isNew: false }
   }
   if (flags.session !== undefined && flags.latest) return yield* misused("Name a session or pass --continue, not both.")
   if (Object.keys(place).length > 0) return yield* misused("--key and --worktree are for a new session.")
   const session = yield* flags.session === undefined ? newestIn(cwd) : findSession(flags.session)
-  if (flags.session !== undefined && flags.place.cwd !== undefined && cwd !== session.cwd) {
-    return yield* misused(`That session works in ${session.cwd}, and --cwd cannot move it.`)
-  }
+  if (flags.session !== undefined && flags.place.cwd !== undefined && cwd !== session.cwd)
+    return yield* cannotMove(session)
   return { session: yield* adjusted(session, flags.settings, canAsk), isNew: false }
 })
 
