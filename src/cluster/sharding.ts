@@ -25,6 +25,8 @@ const tuned = (runnerAddress: Option.Option<RunnerAddress.RunnerAddress>) =>
     Layer.provideMerge(
       ShardingConfig.layer({
         runnerAddress,
+        // Locks are given up one by one, so fewer than the usual 300 make a hand-over quicker.
+        shardsPerGroup: 120,
         shardLockExpiration: SILENCE_MILLIS,
         refreshAssignmentsInterval: "500 millis",
         entityTerminationTimeout: "500 millis",

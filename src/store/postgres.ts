@@ -48,6 +48,8 @@ const connect = (url: string) =>
     types,
     maxConnections: 16,
     acquireTimeout: SILENCE_MILLIS,
+    // A listener sends nothing, so only this finds out that its server is gone.
+    keepAlive: SILENCE_MILLIS,
     maxMessageSize: 2 ** 30,
     startupParameters: { idle_in_transaction_session_timeout: String(SILENCE_MILLIS) },
   })

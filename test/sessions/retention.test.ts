@@ -31,10 +31,14 @@ it.live("retention removes old sessions with their files, but none that is recen
       return yield* Blobs.useSync((blobs) => blobs.sessionFolder(id))
     }).pipe(Effect.provide(eyrieInSandbox()))
 
-    const all = yield* SqlClient.SqlClient.use(
-      (sql) => sql`UPDATE sessions SET session = json_set(session, '$.updatedAt', '2020-01-01T00:00:00.000Z')
-        WHERE session ->> '$.title' LIKE 'old%'`,
-    ).pipe(Effect.andThen(titles), Effect.provide(eyrieInSandbox({ recover: false })))
+    const all = yield* Effect.gen(function* () {
+      const sql = yield* SqlClient.SqlClient
+      for (const session of (yield* Sessions.use((sessions) => sessions.list())).items) {
+        const aged = JSON.stringify({ ...session, updatedAt: "2020-01-01T00:00:00.000Z" })
+        if (session.title?.startsWith("old")) yield* sql`UPDATE sessions SET session = ${aged} WHERE id = ${session.id}`
+      }
+      return yield* titles
+    }).pipe(Effect.provide(eyrieInSandbox({ recover: false })))
     expect(yield* Effect.provide(titles, eyrieInSandbox()), "with retention off").toEqual(all)
 
     const kept = ["recent", "old, waiting", "old parent", "recent child", "recent parent", "old child"]

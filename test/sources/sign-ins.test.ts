@@ -66,8 +66,8 @@ layer(testPool({ idleTimeout: "100 days" }))("OAuth", (it) => {
   it.effect("refreshes once before expiry, for ten calls each in two processes", () =>
     Effect.gen(function* () {
       const server = yield* signedIn("early")
-      const { dataDir } = yield* Settings
-      const second = yield* Layer.build(Layer.fresh(testPool({ dataDir })))
+      const { dataDir, env } = yield* Settings
+      const second = yield* Layer.build(Layer.fresh(testPool({ dataDir, env })))
       yield* TestClock.adjust("54 minutes")
       yield* said("early", "whoami")
       expect(server.grants).toEqual(["authorization_code"])

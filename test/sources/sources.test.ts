@@ -103,8 +103,8 @@ layer(testPool({ env: { FROM_DAEMON: "daemon", EYRIE_TOKEN: SECRET } }), { exclu
 
     it.effect("sees at once what another process on its data folder changes", () =>
       Effect.gen(function* () {
-        const { dataDir } = yield* Settings
-        const other = yield* Layer.build(Layer.fresh(testPool({ dataDir })))
+        const { dataDir, env } = yield* Settings
+        const other = yield* Layer.build(Layer.fresh(testPool({ dataDir, env })))
         const { definition, journal } = yield* addUnruly("both")
         const tools = Pool.use((pool) => pool.tools("both"))
         expect(yield* Effect.provide(tools, other)).toEqual(yield* tools)

@@ -34,7 +34,7 @@ export const settled = (nodes: number) =>
   eventually(
     rowsOf(`SELECT 1 FROM pg_locks JOIN pg_database ON oid = database
       WHERE locktype = 'advisory' AND objsubid = 2 AND datname = current_database()
-      GROUP BY pid HAVING count(*) BETWEEN ${300 / nodes - 1} AND ${300 / nodes + 1}`).pipe(
+      GROUP BY pid HAVING count(*) BETWEEN ${120 / nodes - 1} AND ${120 / nodes + 1}`).pipe(
       Effect.filterOrFail((holders) => holders.length === nodes),
     ),
   )
