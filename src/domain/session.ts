@@ -131,6 +131,8 @@ export const Session = Schema.Struct({
   lastSeq: Schema.Int,
   usage: Usage,
   context: Schema.optionalKey(ContextUse),
+  /** How its last turn ended. */
+  lastOutcome: Schema.optionalKey(Schema.Literals(["completed", "cancelled", "failed"])),
   queuedInputs: Schema.Int,
   pendingApprovals: Schema.Int,
   /** Where the agent works: inside its worktree, if it has one. */

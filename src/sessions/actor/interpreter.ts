@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto"
 import { Effect, type Fiber, FiberHandle, type Scope } from "effect"
 import { captureServices } from "../../domain/capture.ts"
 import { AgentError, type StoreError } from "../../domain/errors.ts"
-import { notice } from "../../domain/events.ts"
+import { type Draft, notice } from "../../domain/events.ts"
 import { newId } from "../../domain/ids.ts"
 import { Slots } from "../../runner/slots.ts"
 import { Records } from "../../store/records.ts"
@@ -112,10 +112,16 @@ export const makeInterpreter = Effect.fnUntraced(function* (
     return post(agent.use((runner) => runner.forget))
   })
 
+  const record = (event: Draft): void => {
+    if (event.type === "run.completed" && !event.continues)
+      journal.session = { ...journal.session, lastOutcome: event.status }
+    journal.add(event)
+  }
+
   const perform = (action: Action): Effect.Effect<unknown, StoreError> => {
     switch (action._tag) {
       case "Record":
-        return Effect.sync(() => journal.add(action.event))
+        return Effect.sync(() => record(action.event))
       case "Forget":
         return forget
       case "Prepare":

@@ -43,7 +43,7 @@ const play = (entries: ReadonlyArray<Entry>, config: Partial<RunnerConfig> = {},
     settings: { web_search: "live", features: { unified_exec_tty: true } },
     address: { url: "http://127.0.0.1:1/", authorization: "Bearer token" },
   })
-  const frame = makeFramer(protocol.wire)
+  const frame = makeFramer(protocol)
   let state = protocol.initial
   return [...opening, ...entries].flatMap((entry) => {
     const step = entry.send ? protocol.send(state, entry.send) : entry.side && protocol.receive(state, entry.side)
