@@ -1,5 +1,6 @@
 /** Eyrie on many machines: PostgreSQL is the store, and Effect Cluster says which node runs which session. */
-import { Effect, Layer } from "effect"
+import { PgClient } from "@effect/sql-pg"
+import { Context, Effect, Layer } from "effect"
 import { type Sharding, Singleton } from "effect/cluster"
 import { Announcements, postgresDatabase } from "../store/postgres.ts"
 import { Readers } from "../store/readers.ts"
@@ -15,11 +16,18 @@ export interface ClusterOptions {
   readonly isGuest: boolean
 }
 
+/** The driver stays inside, for a program that embeds Eyrie may have a `PgClient` of its own. */
+const database = (url: string) =>
+  Announcements.pipe(
+    Layer.provideMerge(Layer.merge(postgresDatabase(url), Readers.layer)),
+    Layer.flatMap((services) => Layer.succeedContext(Context.omit(PgClient.PgClient)(services))),
+  )
+
 export const cluster = ({ url, isGuest }: ClusterOptions): Deployment<Sharding.Sharding | Shards> => ({
-  foundation: Layer.mergeAll(ClusterOwners, Announcements, Shards.layer).pipe(
-    Layer.provideMerge(Layer.merge(sharding(isGuest), Readers.layer)),
+  foundation: Layer.merge(ClusterOwners, Shards.layer).pipe(
+    Layer.provideMerge(sharding(isGuest)),
     Layer.provideMerge(SharedSettings),
-    Layer.provideMerge(postgresDatabase(url)),
+    Layer.provideMerge(database(url)),
   ),
   actors: ClusterActors,
   background: (chores) => Layer.merge(Takeover, Singleton.make("eyrie/chores", Effect.asVoid(Layer.launch(chores)))),

@@ -8,7 +8,7 @@ import { Settings } from "../domain/settings.ts"
 import { readConfigFile } from "../store/config-file.ts"
 import { orStoreError } from "../store/errors.ts"
 
-const refuse = (code: string, message: string) => new InvalidRequest({ code, message })
+export const refuse = (code: string, message: string): InvalidRequest => new InvalidRequest({ code, message })
 
 /** A secret for one purpose, which only those who have `EYRIE_SECRET_KEY` can work out. */
 export const derivedSecret = Effect.fnUntraced(function* (

@@ -3,12 +3,12 @@ import { join } from "node:path"
 import { DatabaseSync } from "node:sqlite"
 import { Effect, FileSystem, Layer, Stream } from "effect"
 import { SqlClient } from "effect/sql"
-import { InvalidRequest, type StoreError } from "../domain/errors.ts"
+import type { InvalidRequest, StoreError } from "../domain/errors.ts"
 import { Settings } from "../domain/settings.ts"
 import { DATABASE_FILE, SqliteDatabase } from "../store/database.ts"
 import { orStoreError, storeError } from "../store/errors.ts"
 import { postgresDatabase } from "../store/postgres.ts"
-import { clusterFolder } from "./folder.ts"
+import { clusterFolder, refuse } from "./folder.ts"
 
 const ROWS_AT_A_TIME = 100
 
@@ -16,8 +16,6 @@ export interface Migrated {
   readonly sessions: number
   readonly events: number
 }
-
-const refuse = (code: string, message: string) => new InvalidRequest({ code, message })
 
 /** In the order of their making, which puts a table after those that it refers to. The word index is built anew. */
 const tablesOf = (source: DatabaseSync) =>

@@ -1,13 +1,16 @@
 /** Nodes are killed, frozen, cut off, stopped and added while their sessions work, and so is the database. */
+import { rmSync } from "node:fs"
 import { connect as dial, createServer, type Socket } from "node:net"
+import { join } from "node:path"
 import { expect, layer } from "@effect/vitest"
 import { Array as Arr, Effect, Fiber } from "effect"
 import { type Client, type Event, EyrieError } from "../../../src/client/index.ts"
 import { fakeScript, script } from "../../../src/testing/index.ts"
 import { ofType, reportIn, said } from "../../support/events.ts"
 import { brokenGuarantees } from "../../support/guarantees.ts"
-import { isAlive, sandboxProcesses } from "../../support/processes.ts"
+import { agentsOf, isAlive, sandboxProcesses } from "../../support/processes.ts"
 import { continuingWith, lastModelRequest, Sandbox } from "../../support/sandbox.ts"
+import { run } from "../../support/spawn.ts"
 import { eventually } from "../../support/wait.ts"
 import { clusterSandbox, type Node, ownerOf, Postgres, readInto, settled, startNode } from "./support.ts"
 
@@ -60,7 +63,10 @@ const cable = Effect.gen(function* () {
   const url = new URL((yield* Sandbox).env.EYRIE_DATABASE_URL ?? "")
   url.port = String((server.address() as { port: number }).port)
   const set = (cut: boolean) =>
-    Effect.sync(() => sockets.forEach((socket) => ((isCut = cut) ? socket.pause() : socket.resume())))
+    Effect.sync(() => {
+      isCut = cut
+      for (const socket of sockets) socket[cut ? "pause" : "resume"]()
+    })
   return { url: url.href, cut: set(true), mend: set(false) }
 })
 
@@ -112,27 +118,17 @@ layer(Postgres.layer, { excludeTestServices: true })((it) => {
     }).pipe(Effect.scoped, Effect.provide(clusterSandbox())),
   )
 
-  it.effect("a node that is cut off ends its agent, and lets no tool run when it is back", () =>
+  it.effect("a node that is cut off ends its agent, and stores nothing of its turn when it is back", () =>
     Effect.gen(function* () {
       const { url, cut, mend } = yield* cable
       const lost = yield* startNode("a", { EYRIE_DATABASE_URL: url })
       const text = fakeScript([{ report: true }, { wait: 2000 }, { tool: "Invented" }])
       const { id, seen } = yield* lost.begin(text, "message.completed", { mode: "allow-all" })
+      const agent = reportIn(seen).pid
       yield* cut
       const heir = yield* startNode("b")
       yield* readInto(heir.client, id, seen, isFinal)
-      yield* eventually(() =>
-        expect(
-          isAlive(
-            reportIn(
-              seen.slice(
-                0,
-                seen.findIndex(({ type }) => type === "run.completed"),
-              ),
-            ).pid,
-          ),
-        ).toBe(false),
-      )
+      yield* eventually(() => expect(isAlive(agent)).toBe(false))
       yield* Effect.andThen(mend, settled(2))
       const log = yield* lost.logOf(id)
       expect([said(log).slice(1), ofType(log, "tool.started"), brokenGuarantees(log, seen)]).toEqual([
@@ -143,18 +139,26 @@ layer(Postgres.layer, { excludeTestServices: true })((it) => {
     }).pipe(Effect.scoped, Effect.provide(clusterSandbox())),
   )
 
-  it.effect("the real CLI's turn goes on, in its own conversation, when its node is killed", () =>
+  it.effect.each(["shared", "missing"])("the real CLI's turn outlives its node, with its transcript %s", (transcript) =>
     Effect.gen(function* () {
       const nodes = yield* Effect.all([startNode("a"), startNode("a"), startNode("a")], { concurrency: 3 })
       yield* settled(3)
       const text = `Remember the osprey. ${script([{ text: "Thinking it over", hang: true }])}`
       const { id, seen } = yield* nodes[0].begin(text, "message.delta")
       const { owner, other } = yield* ownerOf(nodes, id)
+      const projects = join((yield* Sandbox).home, ".claude", "projects")
+      yield* eventually(
+        Effect.map(run("grep", ["-rq", "Remember the osprey", projects]), ({ code }) => expect(code).toBe(0)),
+      )
+      const agents = yield* agentsOf(seen)
       yield* owner.stop("SIGKILL")
+      yield* eventually(() => expect(agents.map(({ pid }) => isAlive(pid))).toEqual([false]))
+      if (transcript === "missing") rmSync(projects, { recursive: true })
       yield* readInto(other.client, id, seen, isFinal)
       const log = yield* other.logOf(id)
       expect([said(log).at(-1), brokenGuarantees(log, seen)]).toEqual(["Done", []])
-      expect(new Set(ofType(log, "run.started").map((run) => run.providerSessionId)).size).toBe(1)
+      const conversations = new Set(ofType(log, "run.started").map(({ providerSessionId }) => providerSessionId))
+      expect(conversations.size).toBe(transcript === "shared" ? 1 : 2)
       expect(yield* lastModelRequest).toContain("Remember the osprey")
     }).pipe(Effect.scoped, Effect.provide(clusterSandbox({ model: continuingWith([{ text: "Done" }]) }))),
   )

@@ -60,7 +60,9 @@ layer(Postgres.layer, { excludeTestServices: true })((it) => {
       const ids = (yield* Effect.all(Arr.replicate(conversation, 8), { concurrency: 4 })).toSorted()
 
       expect((yield* Fiber.join(everything)).map(({ sessionId }) => sessionId).toSorted()).toEqual(ids)
-      yield* eventually(() => expect(hooks.map((body) => JSON.parse(body).data.sessionId).toSorted()).toEqual(ids))
+      yield* eventually(() =>
+        expect(hooks.map((body): string => JSON.parse(body).data.sessionId).toSorted()).toEqual(ids),
+      )
       expect((yield* ask(() => b.sessions.list({ q: "cafe" }))).items).toHaveLength(8)
       for (const id of ids) yield* ask(() => b.sessions.remove(id))
       expect((yield* ask(() => a.sessions.list())).items).toEqual([])
