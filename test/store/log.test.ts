@@ -112,12 +112,11 @@ it.live("a reader misses nothing that the last owner wrote, even if it hears of 
 it.live("any text can be stored, filtered by and found", () =>
   Effect.gen(function* () {
     const records = yield* Records
-    const odd = "a\0b \uFDD00 \\u0000 'é'"
-    const title = `Half a pair \uD83D ${odd}`
+    const odd = "\uFDD00 \\u0000 'é'"
+    const title = `Half a pair \uD83D, a NUL \0, ${odd}`
     const blank = yield* blankSession("/odd")
     const session = yield* storeSession({ session: { ...blank, key: odd, title, labels: ["ci"] }, hidden: {} })
     assert.deepStrictEqual(yield* records.withKey(odd), session)
-    assert.isUndefined(yield* records.withKey("a\0"))
     assert.deepStrictEqual((yield* records.list({ label: "ci", q: "HALF", folder: "/odd" })).items, [session])
     assert.deepStrictEqual(yield* (yield* SqlClient.SqlClient)`SELECT key FROM sessions`, [{ key: odd }])
   }).pipe(Effect.provide(store)),

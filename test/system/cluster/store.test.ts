@@ -33,6 +33,15 @@ layer(Postgres.layer, { excludeTestServices: true })((it) => {
     }),
   )
 
+  it.effect("text keeps its NULs", () =>
+    Effect.gen(function* () {
+      const { EYRIE_DATABASE_URL } = yield* newCluster((yield* Postgres).url)
+      const text = "a\0b \uFDD00 \uFDD0\0"
+      const echo = SqlClient.SqlClient.use((sql) => sql`SELECT ${text}::text AS text`)
+      expect(yield* Effect.provide(echo, postgresDatabase(EYRIE_DATABASE_URL))).toEqual([{ text }])
+    }),
+  )
+
   it.effect("positions follow the order of commits, not that of inserts", () =>
     Effect.gen(function* () {
       const { EYRIE_DATABASE_URL } = yield* newCluster((yield* Postgres).url)
