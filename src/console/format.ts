@@ -1,5 +1,6 @@
 /** Numbers, times and names as people read them. */
 import type { Session } from "../domain/session.ts"
+import type { Usage } from "../domain/usage.ts"
 
 const money = new Intl.NumberFormat("en-US", { style: "currency", currency: "USD" })
 const short = new Intl.NumberFormat("en-US", { notation: "compact" })
@@ -7,6 +8,19 @@ const short = new Intl.NumberFormat("en-US", { notation: "compact" })
 export const dollars = (amount: number): string => (amount > 0 && amount < 0.005 ? "<$0.01" : money.format(amount))
 
 export const compact = (amount: number): string => short.format(amount)
+
+const tokensIn = (usage: Usage) => usage.inputTokens + usage.cacheReadTokens + usage.cacheWriteTokens
+
+export const tokens = (usage: Usage): string => `${compact(tokensIn(usage) + usage.outputTokens)} tokens`
+
+export const inAndOut = (usage: Usage): string =>
+  `${compact(tokensIn(usage))} tokens in, ${compact(usage.outputTokens)} out`
+
+/** Some agents report no cost. Empty if nothing was used. */
+export const spent = (usage: Usage): string => {
+  if (usage.costUsd > 0) return dollars(usage.costUsd)
+  return tokensIn(usage) + usage.outputTokens > 0 ? tokens(usage) : ""
+}
 
 export const plural = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? "" : "s"}`
 

@@ -1,6 +1,6 @@
 /** Where a person writes to the agent. The draft is kept until the daemon has accepted it. */
 import { ArrowUp, Paperclip, Square, X } from "lucide-react"
-import { type FC, type KeyboardEvent, type ReactNode, useRef, useState } from "react"
+import { type FC, type KeyboardEvent, type ReactNode, type SetStateAction, useRef, useState } from "react"
 import type { Attachment, Delivery, InputRequest } from "../../domain/input.ts"
 import { useAction } from "../data/queries.ts"
 import { IconButton } from "../ui/controls.tsx"
@@ -25,9 +25,12 @@ const claimFiles = (event: DragEvent) => event.dataTransfer?.types.includes("Fil
 /** With no keyboard, focus would cover half the screen, and Enter is the only way to a new line. */
 const isTouch = matchMedia("(pointer: coarse)").matches
 
+/** `randomUUID` is missing from a page that came over plain HTTP. */
+const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-")
+
 interface Props {
   readonly sessionId?: string
-  readonly onSend: (request: InputRequest) => Promise<unknown>
+  readonly onSend: (request: InputRequest, idempotencyKey: string) => Promise<unknown>
   /** Given while the agent works. */
   readonly onStop?: (() => Promise<unknown>) | undefined
   readonly children: ReactNode
@@ -36,9 +39,16 @@ interface Props {
 export const Composer: FC<Props> = ({ sessionId, onSend, onStop, children }) => {
   const [text, setText] = useStored(sessionStorage, `draft:${sessionId ?? "new"}`)
   const [files, setFiles] = useState<ReadonlyArray<File>>([])
+  // A draft keeps the key of its first try until it is changed, so that the daemon stores it once.
+  const [triedKey, setTriedKey] = useStored(sessionStorage, `tried:${sessionId ?? "new"}`)
   const [isSending, setSending] = useState(false)
   const picker = useRef<HTMLInputElement>(null)
-  const attach = ([...more]: Iterable<File>) => setFiles((before) => [...before, ...more])
+  const edit = (nextText: string, nextFiles: SetStateAction<ReadonlyArray<File>> = (same) => same) => {
+    setText(nextText)
+    setFiles(nextFiles)
+    setTriedKey("")
+  }
+  const attach = ([...more]: Iterable<File>) => more.length > 0 && edit(text, (before) => [...before, ...more])
   const isEmpty = text.trim() === "" && files.length === 0
 
   useWindowEvent("dragover", claimFiles)
@@ -49,11 +59,12 @@ export const Composer: FC<Props> = ({ sessionId, onSend, onStop, children }) => 
 
   const stop = useAction(async () => onStop?.())
   const send = useAction(async (delivery: Delivery) => {
+    const key = triedKey || newKey()
+    setTriedKey(key)
     const attachments = await Promise.all(files.map(attachmentOf))
     const content = attachments.length > 0 ? { text, attachments } : (commandIn(text) ?? { text })
-    await onSend({ ...content, delivery })
-    setText("")
-    setFiles([])
+    await onSend({ ...content, delivery }, key)
+    edit("", [])
     setSending(false)
   })
   const submit = (delivery: Delivery) => {
@@ -74,18 +85,19 @@ export const Composer: FC<Props> = ({ sessionId, onSend, onStop, children }) => 
   return (
     <div className="composer">
       <Problem error={send.error ?? stop.error} />
+      {triedKey && !isSending && !send.error && <small role="status">Not confirmed. It is safe to send again.</small>}
       <div className="files">
         {files.map((file, index) => (
           <span key={index} className="file">
             <span className="clip">{file.name}</span>
-            <IconButton icon={X} label={`Remove ${file.name}`} onClick={() => setFiles(files.toSpliced(index, 1))} />
+            <IconButton icon={X} label={`Remove ${file.name}`} onClick={() => edit(text, files.toSpliced(index, 1))} />
           </span>
         ))}
       </div>
       <MessageBox
         sessionId={sessionId}
         text={text}
-        onText={setText}
+        onText={edit}
         readOnly={isSending}
         autoFocus={!isTouch && !document.activeElement?.matches(".session:focus-visible")}
         placeholder={sessionId ? "Message, @ mention or / command" : "Describe the task"}

@@ -1,9 +1,9 @@
-import { Download, Folder, GitBranch, Pencil, Trash2 } from "lucide-react"
+import { Bot, Download, Folder, GitBranch, Pencil, Trash2 } from "lucide-react"
 import { type FC, memo } from "react"
 import { Link, useLocation } from "wouter"
 import type { Session } from "../../domain/session.ts"
 import { eyrie, sessionUrl } from "../data/client.ts"
-import { compact, dollars, projectOf, titleOf } from "../format.ts"
+import { compact, dollars, inAndOut, projectOf, spent, titleOf } from "../format.ts"
 import { Field, FormButton } from "../ui/controls.tsx"
 import { listOf, textOf } from "../ui/form-data.ts"
 import { Header } from "../ui/page.tsx"
@@ -37,6 +37,9 @@ export const SessionHeader: FC<{ session: Session }> = memo(({ session }) => {
       <span className="fact wide-only" title={session.cwd}>
         {worktree ? <GitBranch /> : <Folder />} {worktree?.branch ?? projectOf(session)}
       </span>
+      <span className="fact wide-only" title="Agent">
+        <Bot /> {session.provider}
+      </span>
       {origin && (
         <Link className="fact wide-only" to={`/sessions/${origin}`}>
           {forkedFrom ? "Forked from" : "Started by"} another session
@@ -44,8 +47,8 @@ export const SessionHeader: FC<{ session: Session }> = memo(({ session }) => {
       )}
       <span className="end" />
       {context && <Context {...context} />}
-      <span className="fact" title={`${compact(usage.outputTokens)} tokens written`}>
-        {dollars(usage.costUsd)} {budget?.maxCostUsd && `of ${dollars(budget.maxCostUsd)}`}
+      <span className="fact" title={inAndOut(usage)}>
+        {budget?.maxCostUsd ? `${dollars(usage.costUsd)} of ${dollars(budget.maxCostUsd)}` : spent(usage)}
       </span>
       <div className="tools">
         <FormButton icon={Pencil} title="Edit session" verb="Save" onSubmit={edit}>

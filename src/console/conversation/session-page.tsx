@@ -30,7 +30,7 @@ const Reply: FC<{ session: Session; isRunning: boolean }> = memo(({ session, isR
       </div>
       <Composer
         sessionId={id}
-        onSend={(request) => eyrie.sessions.submit(id, request)}
+        onSend={(request, idempotencyKey) => eyrie.sessions.submit(id, request, { idempotencyKey })}
         onStop={isRunning || approvals.length > 0 ? () => eyrie.sessions.interrupt(id) : undefined}
       >
         <Settings session={session} />

@@ -1,6 +1,6 @@
 /** The one client, and what its requests reveal about the daemon. */
 import { useSyncExternalStore } from "react"
-import { createClient } from "../../client/index.ts"
+import { createClient, EyrieError } from "../../client/index.ts"
 
 type Reach = "unknown" | "online" | "offline" | "signed-out"
 
@@ -19,10 +19,15 @@ const subscribe = (listener: () => void) => {
 
 export const useReach = (): Reach => useSyncExternalStore(subscribe, () => reach)
 
+/** A proxy answers 502 or 504 for a daemon that is away. */
+const isAway = (status: number) => [0, 502, 504].includes(status)
+
+/** No reply came, so the request may or may not have been carried out. */
+export const isUnanswered = (error: unknown): boolean => error instanceof EyrieError && isAway(error.status)
+
 const reachOf = ({ status }: Response): Reach => {
   if (status === 401) return "signed-out"
-  // A proxy answers for a daemon that is away.
-  return status === 502 || status === 504 ? "offline" : "online"
+  return isAway(status) ? "offline" : "online"
 }
 
 export const eyrie = createClient({

@@ -9,8 +9,9 @@ import {
   useQuery,
   type UseQueryResult,
 } from "@tanstack/react-query"
+import { useEffect } from "react"
 import type { AgentOffer, Approval, Connection, Session, SessionQuery, Source } from "../../client/index.ts"
-import { eyrie } from "./client.ts"
+import { eyrie, isUnanswered, useReach } from "./client.ts"
 
 // The daemon is usually on this machine, where the browser's idea of "offline" means nothing.
 export const cache = new QueryClient({
@@ -60,5 +61,12 @@ export const useOffer = (id: string | undefined, isWanted: boolean): UseQueryRes
 /** A change. Whatever is on the screen is read again afterwards, also after a refusal, which often means it was stale. */
 export const useAction = <Result, Argument = void>(
   act: (argument: Argument) => Promise<Result>,
-): UseMutationResult<Result, Error, Argument> =>
-  useMutation({ mutationFn: act, onSettled: () => cache.invalidateQueries() })
+): UseMutationResult<Result, Error, Argument> => {
+  const action = useMutation({ mutationFn: act, onSettled: () => cache.invalidateQueries() })
+  const reach = useReach()
+  // "No daemon answers" stops being true when it is back.
+  useEffect(() => {
+    if (reach === "online" && isUnanswered(action.error)) action.reset()
+  }, [reach])
+  return action
+}

@@ -5,7 +5,7 @@ import { type FC, useState } from "react"
 import { Link } from "wouter"
 import { eyrie } from "../data/client.ts"
 import { LIVE } from "../data/queries.ts"
-import { compact, dollars, titleOf } from "../format.ts"
+import { dollars, inAndOut, titleOf, tokens } from "../format.ts"
 import { Choice } from "../ui/controls.tsx"
 import { Page } from "../ui/page.tsx"
 import { Empty, Loaded } from "../ui/states.tsx"
@@ -74,10 +74,7 @@ export const Spend: FC = () => {
             <>
               <div>
                 <p className="total">{dollars(total.costUsd)}</p>
-                <p className="muted">
-                  {compact(total.inputTokens + total.cacheReadTokens + total.cacheWriteTokens)} tokens read,{" "}
-                  {compact(total.outputTokens)} written
-                </p>
+                <p className="muted">{inAndOut(total)}</p>
               </div>
               <Chart days={days} chosen={chosen?.days ?? days} />
               <div className="framed">
@@ -92,7 +89,10 @@ export const Spend: FC = () => {
                       <span className="share wide-only">
                         <i style={{ width: percent(usage.costUsd, total.costUsd) }} />
                       </span>
-                      <span className="amount">{dollars(usage.costUsd)}</span>
+                      <small className="amount tokens" title={inAndOut(usage)}>
+                        {tokens(usage)}
+                      </small>
+                      <span className="amount">{usage.costUsd > 0 ? dollars(usage.costUsd) : "–"}</span>
                     </button>
                     <Link
                       className="button icon"

@@ -3,14 +3,16 @@ import { type FC, useState } from "react"
 import { Link, useLocation } from "wouter"
 import type { Session } from "../../domain/session.ts"
 import { useSessions } from "../data/queries.ts"
-import { age, dollars, parts, projectOf, titleOf } from "../format.ts"
+import { age, parts, projectOf, spent, titleOf } from "../format.ts"
 import { useNow } from "../ui/hooks.ts"
 import { Loaded, Spinner } from "../ui/states.tsx"
 
 const State: FC<{ session: Session; now: number }> = ({ session, now }) => {
   if (session.pendingApprovals > 0) return <span className="tag warning">Needs you</span>
-  if (session.state !== "running" && session.state !== "interrupting")
+  if (session.state !== "running" && session.state !== "interrupting") {
+    if (session.lastOutcome === "failed") return <span className="tag error">Failed</span>
     return <small>{age(session.updatedAt, now)}</small>
+  }
   return (
     <span className="tag accent">
       <Spinner /> {session.state === "running" ? "Working" : "Stopping"}
@@ -62,11 +64,7 @@ export const SessionList: FC = () => {
               >
                 <span className="title clip">{titleOf(session)}</span>
                 <small className="clip">
-                  {parts(
-                    projectOf(session),
-                    session.usage.costUsd > 0 && dollars(session.usage.costUsd),
-                    session.status,
-                  )}
+                  {parts(projectOf(session), session.provider, spent(session.usage), session.status)}
                 </small>
                 <State session={session} now={now} />
               </Link>

@@ -39,6 +39,11 @@ const components: Components = {
   },
 }
 
+/** A block of HTML would be bare text, with no space round it. */
+const htmlInParagraphs = () => (tree: { children: Array<{ type: string }> }) => {
+  tree.children = tree.children.map((node) => (node.type === "html" ? { type: "paragraph", children: [node] } : node))
+}
+
 const Plain: FC<{ text: string }> = ({ text }) => (
   <pre className="plain">
     <LongText text={text} />
@@ -52,7 +57,7 @@ const Block: FC<{ text: string }> = memo(({ text }) =>
     <Plain text={text} />
   ) : (
     <OrPlain text={text}>
-      <ReactMarkdown remarkPlugins={[remarkGfm]} components={components}>
+      <ReactMarkdown remarkPlugins={[remarkGfm, htmlInParagraphs]} components={components}>
         {text}
       </ReactMarkdown>
     </OrPlain>

@@ -217,6 +217,42 @@ layer(Stage.layer(), { excludeTestServices: true })("the console", (it) => {
     }),
   )
 
+  it.effect("stores a message once when its reply is lost, and marks a session that failed", () =>
+    visit(async ({ page, client, cwd, go }) => {
+      const sendTwice = async (text: string) => {
+        await page.route("**/v1/**", async (route) => {
+          if (route.request().method() !== "POST") return route.abort()
+          if (route.request().url().endsWith("/sessions")) return route.continue()
+          await route.fetch()
+          await route.abort()
+        })
+        await box(page).fill(text)
+        await box(page).press("Enter")
+        await page.locator(".composer").getByText("No Eyrie daemon answers").waitFor()
+        await page.unrouteAll()
+        // Any event makes the page ask again, and find the daemon back.
+        await client.sessions.create({ cwd })
+        await page.getByText("Not confirmed").waitFor()
+        expect(await page.locator(".composer .problem").count()).toBe(0)
+        await box(page).press("Enter")
+        await page.getByText("Not confirmed").waitFor({ state: "detached" })
+        await expect.poll(() => box(page).inputValue(), PATIENT).toBe("")
+      }
+      const texts = [script([{ text: "```js\nfly()\n```\n\n<div>raw</div>" }]), script([{ status: 400 }])]
+      await go("/new")
+      await page.getByLabel("Folder", { exact: true }).fill(cwd)
+      await page.getByLabel("Labels").fill("lost")
+      await sendTwice(texts[0]!)
+      await page.locator(".answer p", { hasText: "<div>raw</div>" }).waitFor()
+      await sendTwice(texts[1]!)
+      await page.locator(".session", { hasText: /claude.*Failed/ }).waitFor()
+      const { items } = await client.sessions.list({ label: "lost" })
+      expect(items).toHaveLength(1)
+      expect(await page.locator(".prompt").count()).toBe(2)
+      expect(await violations(page)).toEqual([])
+    }),
+  )
+
   it.effect("fits a phone", () =>
     visit(
       async ({ page, go, start }) => {
