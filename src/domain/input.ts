@@ -66,5 +66,7 @@ export const InputResult = Schema.Struct({
   usage: Usage,
   denials: Schema.Array(Denial),
   error: Schema.optionalKey(Failure),
+  /** Why Eyrie itself cancelled the turn, such as `restart`. */
+  reason: Schema.optionalKey(Schema.String),
 }).annotate({ identifier: "InputResult" })
 export type InputResult = typeof InputResult.Type

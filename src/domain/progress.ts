@@ -67,8 +67,12 @@ export const advance = (progress: Progress, event: Event): Progress => {
       return { ...progress, runUsage: event, result: { ...result, usage } }
     }
     case "run.completed": {
-      const { error: _ofEarlierRun, ...rest } = result
-      const ending = { ...(event.error && { error: event.error }), ...("output" in event && { output: event.output }) }
+      const { error: _ofEarlierRun, reason: _alsoEarlier, ...rest } = result
+      const ending = {
+        ...(event.error && { error: event.error }),
+        ...(event.reason && { reason: event.reason }),
+        ...("output" in event && { output: event.output }),
+      }
       return { ...progress, phase: finishedBy(event.finishes), result: { ...rest, status: event.status, ...ending } }
     }
     case "session.settled":

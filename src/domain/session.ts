@@ -2,7 +2,7 @@
 import { Schema, Struct } from "effect"
 import { ContextUse, Usage } from "./usage.ts"
 
-/** These may reach a command line, which cannot hold a NUL. */
+/** These may reach a command line or a database key, which cannot hold a NUL. */
 const Name = Schema.NonEmptyString.check(Schema.isPattern(/^[^\0]*$/, { expected: "text without a NUL character" }))
 const Names = Schema.Array(Name)
 
@@ -111,7 +111,7 @@ export const CreateSession = Schema.Struct({
   ...maybeDefaulted,
   ...maybeOptional,
   worktree: Schema.optionalKey(Schema.Union([Schema.Boolean, WorktreeOptions])),
-  key: Schema.optionalKey(Schema.NonEmptyString),
+  key: Schema.optionalKey(Name),
 }).annotate({ identifier: "CreateSession" })
 export type CreateSession = typeof CreateSession.Type
 

@@ -42,6 +42,10 @@ const sealEnv = Effect.fnUntraced(function* (hidden: Hidden, env: Session["env"]
 })
 
 const checkEnforceable = Effect.fnUntraced(function* (session: Session, { id, capabilities }: AgentProvider) {
+  if (session.budget?.maxCostUsd !== undefined && capabilities.cost === "none") {
+    const message = `The provider "${id}" does not tell its cost, so a budget in dollars would never be reached. Use maxTokens.`
+    return yield* new AgentError({ kind: "unsupported", code: "cost_unsupported", message })
+  }
   const denied = [...(session.rules.deny ?? []), ...((yield* Settings).config.rules?.deny ?? [])]
   if (capabilities.policy !== "none" || (session.mode === "allow-all" && denied.length === 0)) return
   yield* new AgentError({

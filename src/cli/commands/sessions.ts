@@ -14,14 +14,15 @@ import { settingFlags, settingsOf } from "../session-flags.ts"
 import { ago, dollars, dotted, shortId, thousands } from "../terminal/format.ts"
 import { table } from "../terminal/layout.ts"
 import { printJson, stdout } from "../terminal/output.ts"
-import { dim, green, yellow } from "../terminal/style.ts"
+import { dim, green, red, yellow } from "../terminal/style.ts"
 import { diff, revert } from "./changes.ts"
 import { exportSession, importSession, messages, search } from "./transcripts.ts"
 
-const stateOf = ({ state, pendingApprovals }: Session): string => {
+const stateOf = ({ state, pendingApprovals, lastOutcome }: Session): string => {
   if (pendingApprovals > 0) return yellow("needs you")
   // Whether an idle session has a process is the daemon's affair.
-  return state === "running" || state === "interrupting" ? green(state) : dim("idle")
+  if (state === "running" || state === "interrupting") return green(state)
+  return lastOutcome === "failed" ? red("failed") : dim("idle")
 }
 
 const ls = action(

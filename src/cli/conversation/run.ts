@@ -66,11 +66,13 @@ const cancel = (sessionId: string, inputId: string) =>
 const outOfTime = (seconds: number | undefined) =>
   seconds === undefined
     ? Effect.never
-    : Effect.delay(Effect.fail(failed(`The turn took over ${seconds} s (--timeout), and was stopped.`)), seconds * 1000)
+    : Effect.delay(Effect.fail(failed(`The turn took over ${seconds} s (--timeout).`)), seconds * 1000)
 
 const conclude = Effect.fnUntraced(function* (view: View, flags: RunFlags, result: InputResult) {
   const rules = result.denials.flatMap((denial) => denial.rules)
   if (rules.length > 0) yield* view.note(yellow(`To let through what was denied, pass: ${allowFlags(rules)}`))
+  if (result.reason === "restart")
+    return yield* failed("Eyrie stopped in the middle of the turn, which does not go on.")
   if (result.status === "cancelled") return yield* exitWith(CANCELLED)
   if (result.status === "failed") {
     return yield* new Stop({ exitCode: exitCodeOf(result.error), message: (flags.json && result.error?.message) || "" })
@@ -110,7 +112,7 @@ const converse = Effect.fnUntraced(function* (flags: RunFlags, request: InputReq
         ? Effect.void
         : Effect.andThen(cancel(session.id, inputId), Fiber.await(result)).pipe(
             Effect.timeout(STOP_PATIENCE),
-            Effect.ignore,
+            Effect.catch(() => view.note(yellow("Eyrie did not confirm that the turn has stopped, so it may go on."))),
           ),
   )
   if (!flags.json && !flags.demo) {

@@ -25,15 +25,24 @@ const said = (text: string): Step => ({ text, chunks: Math.ceil(text.length / 8)
 
 const READ: Step = { tool: "Read", input: { file_path: SOURCE } }
 
-const TOUR: ReadonlyArray<Step> = [
-  { ...said("I'll take a look at the project first."), tool: "Bash", input: { command: "ls -R" } },
-  READ,
-  said(
-    "This is **slugify**, a library of one function that turns a title into part of a URL.\n\n" +
-      `It has a bug, in \`${SOURCE}\`: given a string, \`replace\` changes only the first match, ` +
-      'so "A Long Title" becomes `a-long title`. Ask me to fix it, and I will propose an edit.',
-  ),
-]
+const OPENING = said("I'll take a look at the project first.")
+
+const FINDING = said(
+  "This is **slugify**, a library of one function that turns a title into part of a URL.\n\n" +
+    `It has a bug, in \`${SOURCE}\`: given a string, \`replace\` changes only the first match, ` +
+    'so "A Long Title" becomes `a-long title`. Ask me to fix it, and I will propose an edit.',
+)
+
+const TOUR: ReadonlyArray<Step> = [{ ...OPENING, tool: "Bash", input: { command: "ls -R" } }, READ, FINDING]
+
+/** Other agents have other tools, and all that they share is a shell. */
+const shellTour = (tools: ReadonlyArray<string>): ReadonlyArray<Step> => {
+  const command = `cat ${SOURCE}`
+  if (tools.includes("bash")) return [{ ...OPENING, tool: "bash", input: { command } }, FINDING]
+  return tools.includes("exec_command")
+    ? [{ ...OPENING, tool: "exec_command", input: { cmd: command } }, FINDING]
+    : [FINDING]
+}
 
 const FIX: ReadonlyArray<Step> = [
   READ,
@@ -48,6 +57,7 @@ const FIX: ReadonlyArray<Step> = [
 const reply = ({ prompt, tools }: { readonly prompt: string; readonly tools: ReadonlyArray<string> }) => {
   // A call without tools is for the session's title.
   if (tools.length === 0) return [{ text: "A look at slugify" }]
+  if (!tools.includes("Bash")) return shellTour(tools)
   return /\b(fix|edit|yes)\b/i.test(prompt) ? FIX : TOUR
 }
 

@@ -76,7 +76,7 @@ export const makeCommands = Effect.fnUntraced(function* (
   })
 
   const handOver = Effect.gen(function* () {
-    if (journal.work.phase._tag === "Working") {
+    if (journal.work.phase._tag === "Working" || journal.work.paused) {
       yield* new Conflict({
         code: "run_active",
         message: "The provider can change only between turns. Wait, or interrupt.",

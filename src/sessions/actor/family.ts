@@ -13,6 +13,7 @@ import type { ChildSettings, Family } from "../../tools/family.ts"
 import { reachesAllSessions } from "../../tools/selection.ts"
 import { Peers } from "../peers.ts"
 import { openEnv } from "../runner-config.ts"
+import { runIdOf } from "../work.ts"
 import type { Core } from "./core.ts"
 import { ancestorsOf, RIGHTS, stricter } from "./lineage.ts"
 
@@ -137,6 +138,13 @@ export const makeFamily = Effect.fnUntraced(function* (
         )
       : Effect.void
 
+  /** A call may hear that it is cancelled only once its run has ended. */
+  const wasStoppedByUser = (runId: string | undefined): boolean => {
+    const { phase, paused } = journal.work
+    if (phase._tag === "Working" && phase.runId === runId) return phase.stopping === "user"
+    return paused === undefined && journal.session.lastOutcome === "cancelled"
+  }
+
   const answerOf = Effect.fnUntraced(function* (id: string) {
     const { follow, result, interrupt } = yield* sessions
     // Waits then run one way only, and so never in a circle.
@@ -146,11 +154,11 @@ export const makeFamily = Effect.fnUntraced(function* (
     const [input] = yield* latestInput(id)
     if (!input) return yield* new Conflict({ code: "no_input", message: `The session ${id} has had no message.` })
     yield* RcRef.get(loan)
-    yield* Effect.onInterrupt(Stream.runForEach(follow(id, input.inputId), relay), () => {
-      // After a pause or a restart both go on. A person who stops the parent means its work to stop.
-      const { phase } = journal.work
-      return phase._tag === "Working" && phase.stopping === "user" ? fork(Effect.ignore(interrupt(id))) : Effect.void
-    })
+    const runId = runIdOf(journal.work)
+    // After a pause or a restart both go on. A person who stops the parent means its work to stop.
+    yield* Effect.onInterrupt(Stream.runForEach(follow(id, input.inputId), relay), () =>
+      wasStoppedByUser(runId) ? fork(Effect.ignore(interrupt(id))) : Effect.void,
+    )
     return yield* result(id, input.inputId)
   }, Effect.scoped)
 
