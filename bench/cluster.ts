@@ -13,10 +13,10 @@ import {
   settled,
   startNode,
 } from "../test/system/cluster/support.ts"
+import { quantile } from "./measure.ts"
 
 const SESSIONS = 6
 
-const median = (values: ReadonlyArray<number>) => values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN
 const hasEnded = ({ type }: Event) => type === "run.completed"
 
 type Nodes = Arr.NonEmptyReadonlyArray<Node>
@@ -54,7 +54,7 @@ const latency = Effect.fnUntraced(function* (nodes: Nodes) {
       if (event.type === "message.delta") delays.push(performance.timeOrigin + performance.now() - Date.parse(event.at))
       return hasEnded(event)
     }
-    return Effect.map(readInto(client, id, [...seen], note), () => `${median(delays).toFixed(1)} ms`)
+    return Effect.map(readInto(client, id, [...seen], note), () => `${quantile(delays, 0.5).toFixed(1)} ms`)
   }
   const text = fakeScript([{ wait: 200 }, { say: "{n} ", repeat: 200, delayMs: 20 }])
   yield* Effect.promise(() => owner.client.sessions.submit(id, { text }))
