@@ -1,5 +1,5 @@
 /** An actor: one fiber that does the work in its mailbox, one piece at a time. State that only it touches needs no lock. */
-import { Deferred, Effect, Queue, type Scope } from "effect"
+import { Cause, Deferred, Effect, Queue, type Scope } from "effect"
 
 export interface Mailbox {
   /** Queues work and returns at once. */
@@ -16,6 +16,9 @@ interface Letter {
   readonly dropped: Effect.Effect<unknown>
 }
 
+/** Work is interrupted when it needs a part of the actor that has closed already, which is no fault. */
+const report = (cause: Cause.Cause<never>) => (Cause.hasInterruptsOnly(cause) ? Effect.void : Effect.logError(cause))
+
 /** Closing the scope lets the piece under way finish, and drops the rest. */
 export const makeMailbox: Effect.Effect<Mailbox, never, Scope.Scope> = Effect.gen(function* () {
   const letters = yield* Queue.unbounded<Letter>()
@@ -30,7 +33,7 @@ export const makeMailbox: Effect.Effect<Mailbox, never, Scope.Scope> = Effect.ge
   ).pipe(Effect.forever({ disableYield: true }), Effect.forkScoped)
 
   const post = (work: Effect.Effect<void>): Effect.Effect<void> =>
-    Effect.asVoid(Queue.offer(letters, { work: Effect.ignoreCause(work, { log: "Error" }), dropped: Effect.void }))
+    Effect.asVoid(Queue.offer(letters, { work: Effect.catchCause(work, report), dropped: Effect.void }))
 
   const call = <A, E>(work: Effect.Effect<A, E>): Effect.Effect<A, E> =>
     Effect.withFiber((caller) => {

@@ -105,7 +105,7 @@ const round = Effect.fnUntraced(function* (witnesses: ReadonlyArray<Witness>) {
     Effect.all([...load, Effect.forever(killAnAgent)], { concurrency: "unbounded" }),
     Effect.andThen(upTo(1200), daemon.stop(signal)),
   )
-  expect(daemon.output.stderr, "the daemon's log").not.toMatch(/ERROR/)
+  expect(daemon.output.stderr, `the daemon logged ${/.*ERROR.*/.exec(daemon.output.stderr)?.[0]}`).not.toMatch(/ERROR/)
   yield* expectNoProcess
 }, Effect.scoped)
 
