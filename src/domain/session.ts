@@ -1,9 +1,8 @@
 /** A session: what its creator chooses, and what Eyrie reports about it. */
 import { Schema, Struct } from "effect"
+import { Name } from "./text.ts"
 import { ContextUse, Usage } from "./usage.ts"
 
-/** These may reach a command line or a database key, which cannot hold a NUL. */
-const Name = Schema.NonEmptyString.check(Schema.isPattern(/^[^\0]*$/, { expected: "text without a NUL character" }))
 const Names = Schema.Array(Name)
 
 /** From the strictest to the loosest. */

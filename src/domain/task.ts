@@ -1,12 +1,13 @@
 /** A piece of work that an agent notes down for its family of sessions. It is not one of an agent's background tasks. */
 import { Schema, Struct } from "effect"
+import { Name, PlainText } from "./text.ts"
 
 /** What agents write. */
 export const TaskFields = Schema.Struct({
-  title: Schema.NonEmptyString.check(Schema.isMaxLength(200)),
-  details: Schema.optionalKey(Schema.String.check(Schema.isMaxLength(20_000))),
+  title: Name.check(Schema.isMaxLength(200)),
+  details: Schema.optionalKey(PlainText.check(Schema.isMaxLength(20_000))),
   status: Schema.Literals(["pending", "in_progress", "completed", "cancelled"]),
-  assignee: Schema.optionalKey(Schema.String.annotate({ description: "The id of the session that is to do it" })),
+  assignee: Schema.optionalKey(PlainText.annotate({ description: "The id of the session that is to do it" })),
 })
 export type TaskFields = typeof TaskFields.Type
 

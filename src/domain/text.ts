@@ -1,3 +1,9 @@
+import { Schema } from "effect"
+
+/** For text that may reach a command line or a database column, neither of which can hold a NUL. */
+export const PlainText = Schema.String.check(Schema.isPattern(/^[^\0]*$/, { expected: "text without a NUL character" }))
+export const Name = PlainText.check(Schema.isNonEmpty())
+
 const isHighSurrogate = (unit: number): boolean => unit >= 0xd800 && unit <= 0xdbff
 
 /** At most `length` UTF-16 units from the start of `text`, never ending inside a character. */

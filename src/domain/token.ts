@@ -1,5 +1,6 @@
 /** Who may do what over HTTP. */
 import { Schema } from "effect"
+import { Name } from "./text.ts"
 
 /** Every scope can read. `drive` and `approve` are apart, so that what starts work need not be able to allow it. */
 export const TokenScope = Schema.Literals(["read", "drive", "approve", "admin"])
@@ -7,12 +8,12 @@ export type TokenScope = typeof TokenScope.Type
 
 export const CreateToken = Schema.Struct({
   /** Recorded as the `actor` of the approvals that the token answers. */
-  name: Schema.NonEmptyString,
+  name: Name,
   scopes: Schema.NonEmptyArray(TokenScope),
   /** Confines the token to this session. */
-  sessionId: Schema.optionalKey(Schema.NonEmptyString),
+  sessionId: Schema.optionalKey(Name),
   /** Confines the token to the sessions that work in this folder or below it. */
-  folder: Schema.optionalKey(Schema.NonEmptyString),
+  folder: Schema.optionalKey(Name),
 }).annotate({ identifier: "CreateToken" })
 export type CreateToken = typeof CreateToken.Type
 
