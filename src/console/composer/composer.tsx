@@ -2,6 +2,7 @@
 import { ArrowUp, Paperclip, Square, X } from "lucide-react"
 import { type FC, type KeyboardEvent, type ReactNode, type SetStateAction, useRef, useState } from "react"
 import type { Attachment, Delivery, InputRequest } from "../../domain/input.ts"
+import { newKey } from "../data/client.ts"
 import { useAction } from "../data/queries.ts"
 import { IconButton } from "../ui/controls.tsx"
 import { useStored, useWindowEvent } from "../ui/hooks.ts"
@@ -24,9 +25,6 @@ const claimFiles = (event: DragEvent) => event.dataTransfer?.types.includes("Fil
 
 /** With no keyboard, focus would cover half the screen, and Enter is the only way to a new line. */
 const isTouch = matchMedia("(pointer: coarse)").matches
-
-/** `randomUUID` is missing from a page that came over plain HTTP. */
-const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-")
 
 interface Props {
   readonly sessionId?: string

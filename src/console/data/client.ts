@@ -47,3 +47,6 @@ export const eyrie = createClient({
 
 export const sessionUrl = (id: string, ...path: ReadonlyArray<string>): string =>
   `/v1/sessions/${[id, ...path].map(encodeURIComponent).join("/")}`
+
+/** `randomUUID` is missing from a page that came over plain HTTP. */
+export const newKey = (): string => crypto.getRandomValues(new Uint32Array(4)).join("-")

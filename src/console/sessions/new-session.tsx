@@ -4,7 +4,7 @@ import { useLocation } from "wouter"
 import type { CreateSession, InputRequest, Mode, Thinking } from "../../client/index.ts"
 import { Composer } from "../composer/composer.tsx"
 import { MODES, THINKING } from "../composer/settings.tsx"
-import { eyrie, isUnanswered } from "../data/client.ts"
+import { eyrie, isUnanswered, newKey } from "../data/client.ts"
 import { useConnections, useSessions, useSources } from "../data/queries.ts"
 import { homeOf } from "../format.ts"
 import { Choice, ChoiceField, Field, Tick } from "../ui/controls.tsx"
@@ -30,7 +30,7 @@ const named = (names: ReadonlyArray<string> = []) => Object.fromEntries(names.ma
 export const NewSession: FC = () => {
   const [, navigate] = useLocation()
   const form = useRef<HTMLFormElement>(null)
-  const unconfirmed = useRef(new Map<string, string>()).current
+  const sessionKeys = useRef(new Map<string, string>()).current
   const folders = [...new Set(useSessions({}).data?.map(homeOf))]
   const providers = useQuery({ queryKey: ["providers"], queryFn: () => eyrie.providers.list() }).data
   const agents = named(providers?.filter(({ available }) => available).map(({ id }) => id))
@@ -41,12 +41,12 @@ export const NewSession: FC = () => {
     if (!form.current?.reportValidity()) throw new Error("Check the fields below.")
     const request = requestOf(new FormData(form.current))
     const attempt = JSON.stringify([idempotencyKey, request])
-    const id = unconfirmed.get(attempt) ?? (await eyrie.sessions.create(request)).id
-    unconfirmed.delete(attempt)
-    // After a lost reply the same try goes to the same session. After a refusal it makes a new one.
+    // After a lost reply, the same try finds its session by this key.
+    const key = sessionKeys.get(attempt) ?? `console:${newKey()}`
+    sessionKeys.set(attempt, key)
+    const { id } = await eyrie.sessions.create({ ...request, key })
     await eyrie.sessions.submit(id, input, { idempotencyKey }).catch(async (error) => {
-      if (isUnanswered(error)) unconfirmed.set(attempt, id)
-      else await eyrie.sessions.remove(id)
+      if (!isUnanswered(error)) await eyrie.sessions.remove(id)
       throw error
     })
     navigate(`/sessions/${id}`)

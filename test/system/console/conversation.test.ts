@@ -222,7 +222,6 @@ layer(Stage.layer(), { excludeTestServices: true })("the console", (it) => {
       const sendTwice = async (text: string) => {
         await page.route("**/v1/**", async (route) => {
           if (route.request().method() !== "POST") return route.abort()
-          if (route.request().url().endsWith("/sessions")) return route.continue()
           await route.fetch()
           await route.abort()
         })
