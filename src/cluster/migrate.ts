@@ -5,7 +5,7 @@ import { Effect, FileSystem, Layer, Stream } from "effect"
 import { SqlClient } from "effect/sql"
 import type { InvalidRequest, StoreError } from "../domain/errors.ts"
 import { Settings } from "../domain/settings.ts"
-import { DATABASE_FILE, SqliteDatabase } from "../store/database.ts"
+import { DATABASE_FILE, MIGRATED_MARK, SqliteDatabase } from "../store/database.ts"
 import { orStoreError, storeError } from "../store/errors.ts"
 import { postgresDatabase } from "../store/postgres.ts"
 import { clusterFolder, refuse } from "./folder.ts"
@@ -79,5 +79,6 @@ export const migrateToPostgres: Effect.Effect<Migrated, InvalidRequest | StoreEr
     return yield* SqlClient.SqlClient.use((sql) => sql.withTransaction(copy(file))).pipe(
       Effect.catchTag("SqlError", storeError),
       Effect.provide(postgresDatabase(url)),
+      Effect.tap(() => orStoreError(fs.writeFileString(join(dataDir, MIGRATED_MARK), ""))),
     )
   })

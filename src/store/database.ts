@@ -4,12 +4,14 @@ import { SqliteClient, SqliteMigrator } from "@effect/sql-sqlite-node"
 import { Effect, FileSystem, Layer } from "effect"
 import { SqlClient, type SqlError } from "effect/sql"
 import { migrations } from "../../migrations/index.ts"
-import type { StoreError } from "../domain/errors.ts"
+import { StoreError } from "../domain/errors.ts"
 import { Settings } from "../domain/settings.ts"
 import { orStoreError, storeError } from "./errors.ts"
 import { checkFormat, newestKnown } from "./format.ts"
 
 export const DATABASE_FILE = "eyrie.db"
+/** Left by `eyrie migrate`, so that nobody carries a conversation on in the old copy. */
+export const MIGRATED_MARK = "moved-to-postgresql"
 
 /** The database's format, unless it is one that this Eyrie does not know. */
 const knownVersion = Effect.gen(function* () {
@@ -32,7 +34,15 @@ const prepare = Effect.gen(function* () {
 
 const open = Effect.gen(function* () {
   const { dataDir } = yield* Settings
-  yield* FileSystem.FileSystem.use((fs) => fs.makeDirectory(dataDir, { recursive: true, mode: 0o700 }))
+  const fs = yield* FileSystem.FileSystem
+  const mark = join(dataDir, MIGRATED_MARK)
+  if (yield* fs.exists(mark)) {
+    return yield* new StoreError({
+      code: "database_moved",
+      message: `${dataDir} was copied to PostgreSQL, and its SQLite file is out of date. Start Eyrie with EYRIE_DATABASE_URL, or delete ${mark} to use that file again.`,
+    })
+  }
+  yield* fs.makeDirectory(dataDir, { recursive: true, mode: 0o700 })
   // Opening it for writing may itself change the file, so a newer one is refused first. There may be none yet.
   yield* knownVersion.pipe(
     Effect.provide(readOnlyDatabase(dataDir)),

@@ -5,7 +5,7 @@
  * lock is held, and the system frees a lock with its process.
  */
 import { join } from "node:path"
-import { Effect, FileSystem, type Scope } from "effect"
+import { Effect, FileSystem, Schedule, type Scope } from "effect"
 import type { StoreError } from "../../domain/errors.ts"
 import { orStoreError } from "../../store/errors.ts"
 import { isLocked, tryLock } from "../../store/file-lock.ts"
@@ -48,3 +48,16 @@ export const publishAddress = Effect.fnUntraced(function* (
   yield* orStoreError(fs.writeFileString(address, `${url}\n`))
   yield* Effect.repeat(tryLock(proof), { until: (isHeld) => isHeld })
 })
+
+/** Takes the folder, and is the daemon that commands find, once the one that holds it has gone. */
+export const standBy = (dataDir: string, url: string): Effect.Effect<void, never, FileSystem.FileSystem> =>
+  // It looks first, because a try for a lock that is held blocks the event loop.
+  isLocked(filesIn(dataDir).claim).pipe(
+    Effect.filterOrFail((isHeld) => !isHeld),
+    Effect.andThen(claimFolder(dataDir)),
+    Effect.andThen(publishAddress(dataDir, url)),
+    Effect.andThen(Effect.never),
+    Effect.scoped,
+    Effect.ignore,
+    Effect.repeat(Schedule.spaced("1 second")),
+  )

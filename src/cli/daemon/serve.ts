@@ -6,7 +6,7 @@ import { Stop } from "../exit.ts"
 import type { Outcome } from "../outcome.ts"
 import { quoted } from "../terminal/format.ts"
 import { stderr, stdout } from "../terminal/output.ts"
-import { claimFolder, publishAddress } from "./address.ts"
+import { claimFolder, publishAddress, standBy } from "./address.ts"
 import { clientOf, host } from "./host.ts"
 import { isInCluster, openSite } from "./site.ts"
 
@@ -33,7 +33,7 @@ export const serve: (flags: ServeFlags) => Outcome<void, GlobalFlag.Setting.Iden
   Effect.fnUntraced(
     function* ({ demo, ...address }: ServeFlags) {
       const site = yield* openSite(demo)
-      // A cluster's nodes may share a folder. Commands then find the first of them.
+      // A cluster's nodes may share a folder. Commands then find the one that holds it.
       const isFirst = yield* claimFolder(site.dataDir).pipe(
         Effect.as(true),
         Effect.catchIf(
@@ -44,7 +44,7 @@ export const serve: (flags: ServeFlags) => Outcome<void, GlobalFlag.Setting.Iden
       const server = yield* host({ ...site, logRuns: true, env: { EYRIE_SPARES: "1", ...site.env } }, address)
       // The console opens on the newest session, which is how a newcomer finds the demo's project.
       if (demo) yield* Effect.promise(() => clientOf(server).sessions.create({ cwd: site.cwd }))
-      if (isFirst) yield* publishAddress(site.dataDir, server.url)
+      yield* isFirst ? publishAddress(site.dataDir, server.url) : Effect.forkScoped(standBy(site.dataDir, server.url))
       yield* stdout.line(`eyrie listening on ${server.url}`)
       yield* stdout.line(`Sign in to the console, once: ${(yield* server.signInLink).url}`)
       if (demo)

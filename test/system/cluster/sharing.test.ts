@@ -1,10 +1,13 @@
 /** Any node takes any request, and only those that have the cluster's key take part. */
-import { mkdirSync, renameSync, writeFileSync } from "node:fs"
+import { mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { connect as dialTls } from "node:tls"
+import { NodeServices } from "@effect/platform-node"
 import { expect, layer } from "@effect/vitest"
 import { Array as Arr, Effect, Fiber, Stream } from "effect"
+import { findAddress } from "../../../src/cli/daemon/address.ts"
 import { createClient, type Event } from "../../../src/client/index.ts"
+import { MIGRATED_MARK } from "../../../src/store/database.ts"
 import { fakeScript } from "../../../src/testing/index.ts"
 import { webServer } from "../../sources/support/web.ts"
 import { ofType, reportIn, said } from "../../support/events.ts"
@@ -71,6 +74,15 @@ layer(Postgres.layer, { excludeTestServices: true })((it) => {
     }).pipe(Effect.scoped, Effect.provide(clusterSandbox())),
   )
 
+  it.effect("commands find the node that is left in a shared data folder", () =>
+    Effect.gen(function* () {
+      const [first, second] = yield* Effect.all([startNode("shared"), startNode("shared")])
+      yield* first.stop("SIGKILL")
+      const dataDir = join((yield* Sandbox).root, "shared")
+      yield* eventually(Effect.map(findAddress(dataDir), (url) => expect(url).toBe(second.url)))
+    }).pipe(Effect.scoped, Effect.provide([clusterSandbox(), NodeServices.layer])),
+  )
+
   it.effect("a node without the key or the shared folder is refused, and so is a caller on its port", () =>
     Effect.gen(function* () {
       const { root } = yield* Sandbox
@@ -115,6 +127,9 @@ layer(Postgres.layer, { excludeTestServices: true })((it) => {
       expect((yield* runEyrie(["migrate"])).stderr).toContain("Set EYRIE_SECRET_KEY to the key in")
       writeFileSync(join(dataDir, "secret.key"), (yield* Sandbox).env.EYRIE_SECRET_KEY ?? "")
       expect(yield* runEyrie(["migrate"])).toMatchObject({ code: 0 })
+      const forgetful = yield* runEyrie(["run", "-s", id, "hello"], { env: { EYRIE_DATABASE_URL: undefined } })
+      expect(forgetful).toMatchObject({ code: 2, stderr: expect.stringContaining("was copied to PostgreSQL") })
+      rmSync(join(dataDir, MIGRATED_MARK))
       expect((yield* runEyrie(["migrate"])).stderr).toContain("has used this PostgreSQL database already")
 
       const node = yield* connect({ url: (yield* startNode("b")).url, token: secret })
