@@ -45,7 +45,11 @@ export async function* subscribe<A>(
   const connect = () =>
     send("GET", path, { query: { ...query, after: cursor }, headers: { accept: "text/event-stream" }, signal })
 
-  let response: Response | undefined = await connect()
+  // A wrong address is told at once. A daemon that is there, but cannot serve just now, is waited for.
+  let response: Response | undefined = await connect().catch((error) => {
+    if (error instanceof EyrieError && error.status === 503) return persist(connect, signal)
+    throw error
+  })
   while (response?.body) {
     let id = cursor
     let data: string | undefined

@@ -94,6 +94,12 @@ it("says at once that there is no daemon, and gives up on one that stays away", 
   await expect(collect(away.sessions.events("s"))).rejects.toMatchObject(unreachable)
 })
 
+it("waits for a daemon whose store is away when a stream opens", async () => {
+  const away = () => Response.json({ code: "store_failed", message: "The database is starting up." }, { status: 503 })
+  const client = replying([away(), away(), new Response('id: 1\ndata: {"seq":1}\n\n')])
+  expect(await collect(client.sessions.events("s"))).toEqual([{ seq: 1 }])
+})
+
 it("fails to follow an input whose session is removed", async () => {
   const following = replying([new Response(": open\n\n")]).sessions.follow("s", "i")
   await expect(collect(following)).rejects.toMatchObject({ code: "session_not_found" })

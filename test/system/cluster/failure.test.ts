@@ -36,7 +36,7 @@ const work = Effect.fnUntraced(function* (client: Client) {
   })
   let isDone = false
   const fiber = yield* Effect.forkChild(Effect.repeat(once, { until: () => isDone }))
-  return { id, seen, promised, finish: Effect.suspend(() => ((isDone = true), Fiber.join(fiber))) }
+  return { id, seen, promised, fiber, finish: Effect.suspend(() => ((isDone = true), Fiber.join(fiber))) }
 })
 
 /** Passes bytes to the database until it is cut, and then holds them, as a lost network does. */
@@ -87,7 +87,10 @@ layer(Postgres.layer, { excludeTestServices: true })((it) => {
       /** Each session has got an input accepted since, so each works. */
       const allGoOn = Effect.suspend(() => {
         const before = sessions.map(({ promised }) => promised.length)
-        return eventually(() => sessions.forEach((it, i) => expect(it.promised.length).toBeGreaterThan(before[i] ?? 0)))
+        return Effect.raceFirst(
+          eventually(() => sessions.forEach((it, i) => expect(it.promised.length).toBeGreaterThan(before[i] ?? 0))),
+          Fiber.joinAll(sessions.map(({ fiber }) => fiber)),
+        )
       })
       yield* allGoOn
 
