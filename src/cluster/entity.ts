@@ -40,10 +40,7 @@ export const sessionEntities = (local: LocalActors): Layer.Layer<never, never, S
       const id = (yield* Entity.CurrentAddress).entityId
       const shards = yield* Shards
       yield* Effect.addFinalizer(() =>
-        Effect.andThen(
-          Effect.sync(() => shards.noteEviction(id)),
-          local.evict(id),
-        ),
+        local.isLive(id) ? Effect.map(local.evict(id), () => shards.noteEviction(id)) : Effect.void,
       )
       // `Entity.keepAlive` would need stored messages.
       const self = (yield* SessionEntity.client)(id)

@@ -1,6 +1,6 @@
 /** The shards that this node holds: only their sessions may be claimed, and those with work left are woken. */
-import { Array as Arr, Context, Effect, FiberMap, Layer, Option, Schedule } from "effect"
-import { EntityId, RunnerStorage, ShardId, Sharding, ShardingConfig } from "effect/cluster"
+import { Context, Effect, FiberMap, Layer, Option, Schedule } from "effect"
+import { EntityId, RunnerStorage, Sharding, ShardingConfig } from "effect/cluster"
 import { newId } from "../domain/ids.ts"
 import { Actors, untilTheStoreIsBack } from "../sessions/actors.ts"
 import { orStoreError } from "../store/errors.ts"
@@ -34,43 +34,38 @@ export const ClusterOwners: Layer.Layer<
   }),
 )
 
-const make = Effect.gen(function* () {
-  const sharding = yield* Sharding.Sharding
-  const { shardsPerGroup } = yield* ShardingConfig.ShardingConfig
-  const all = Arr.makeBy(shardsPerGroup, (index) => ShardId.make(GROUP, index + 1))
-  let known = new Set<number>()
-
+const make = Effect.map(Sharding.Sharding, (sharding) => {
+  let woken = new Set<string>()
   return {
-    /** Of these sessions, those whose shards this node has gained since it last looked. */
-    newcomers: Effect.fnUntraced(function* <E>(sessions: Effect.Effect<ReadonlyArray<string>, E>) {
-      const held = new Set(all.filter(sharding.hasShardId).map(({ id }) => id))
-      const gained = new Set([...held].filter((id) => !known.has(id)))
-      known = held
-      return gained.size === 0 ? [] : (yield* sessions).filter((id) => gained.has(shardOf(sharding, id).id))
-    }),
-    /** A shard may be lost and gained again between two looks. */
-    noteEviction: (sessionId: string) => {
-      const shard = shardOf(sharding, sessionId)
-      if (!sharding.hasShardId(shard)) known.delete(shard.id)
+    /** Of the sessions with work left, those that are this node's and that it has yet to wake. */
+    toWake: (unfinished: ReadonlyArray<string>): ReadonlyArray<string> => {
+      const own = unfinished.filter((id) => sharding.hasShardId(shardOf(sharding, id)))
+      const due = own.filter((id) => !woken.has(id))
+      woken = new Set(own)
+      return due
     },
+    /** A shard may be lost and gained again between two looks. */
+    noteEviction: (sessionId: string): void => void woken.delete(sessionId),
   }
 })
 
 export class Shards extends Context.Service<Shards>()("eyrie/Shards", { make }) {
-  static readonly layer: Layer.Layer<Shards, never, Sharding.Sharding | ShardingConfig.ShardingConfig> = Layer.effect(
-    Shards,
-    make,
-  )
+  static readonly layer: Layer.Layer<Shards, never, Sharding.Sharding> = Layer.effect(Shards, make)
 }
 
+/** It looks again and again, for a node that has lost a shard can still store an input until its session is claimed. */
 export const Takeover: Layer.Layer<never, never, Shards | Actors | Records> = Layer.effectDiscard(
   Effect.gen(function* () {
     const { use } = yield* Actors
     const waking = yield* FiberMap.make<string>()
     const wake = (id: string) =>
       FiberMap.run(waking, id, Effect.ignore(untilTheStoreIsBack(use(id, (actor) => actor.wake()))))
-    yield* (yield* Shards)
-      .newcomers(untilTheStoreIsBack((yield* Records).unfinished))
-      .pipe(Effect.flatMap(Effect.forEach(wake)), Effect.repeat(Schedule.spaced("250 millis")), Effect.forkScoped)
+    const { toWake } = yield* Shards
+    yield* untilTheStoreIsBack((yield* Records).unfinished).pipe(
+      Effect.flatMap((unfinished) => Effect.forEach(toWake(unfinished), wake)),
+      Effect.repeat(Schedule.spaced("500 millis")),
+      Effect.withTracerEnabled(false),
+      Effect.forkScoped,
+    )
   }),
 )

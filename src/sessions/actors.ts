@@ -29,6 +29,7 @@ export const unavailable = (why: string): StoreError =>
 
 export interface LocalActors {
   readonly use: Actors["Service"]["use"]
+  /** Whether it has an actor, or is waiting for a broken one to be revived. */
   readonly isLive: (id: string) => boolean
   /** Ends the actor and its agent, as a stop of Eyrie does. Its turn is left for the next owner. */
   readonly evict: (id: string) => Effect.Effect<void>
@@ -119,7 +120,7 @@ export const makeLocalActors: Effect.Effect<LocalActors, never, ActorServices | 
     yield* FiberMap.remove(revivals, id)
   })
 
-  return { use, isLive: (id) => residents.has(id), evict }
+  return { use, isLive: (id) => residents.has(id) || FiberMap.hasUnsafe(revivals, id), evict }
 })
 
 export class Actors extends Context.Service<
