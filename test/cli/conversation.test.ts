@@ -10,7 +10,7 @@ import { noUsage } from "../../src/domain/usage-sums.ts"
 const session: Session = {
   ...defaultSettings,
   id: "ses_1",
-  cwd: "/work",
+  cwd: "/project",
   state: "idle",
   lastSeq: 0,
   usage: noUsage,
@@ -61,7 +61,7 @@ describe("narration", () => {
   })
 
   it.each([
-    ["Read", { file_path: "/work/src/a.ts" }, "ok", "a\nb\n", "✓ Read src/a.ts · 2 lines"],
+    ["Read", { file_path: "/project/src/a.ts" }, "ok", "a\nb\n", "✓ Read src/a.ts · 2 lines"],
     ["Bash", { description: "Test", command: "npm\n test" }, "error", "\x1b[31mNo\x1b[0m", "✗ Bash npm test · No"],
     ["mcp__docs__find", { words: "x" }, "denied", "Not now", "⊘ docs:find x · denied · Not now"],
     ["Odd", null, "cancelled", "", "■ Odd · cancelled"],

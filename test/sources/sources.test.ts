@@ -125,9 +125,9 @@ layer(testPool({ env: { FROM_DAEMON: "daemon", EYRIE_TOKEN: SECRET } }), { exclu
           local: { command: "taken" },
           sly: { url, headers: { a: "${EYRIE_TOKEN}" } },
         }
-        const request = { text: JSON.stringify({ mcpServers }), folder: "/work", env: { FROM_SHELL: "shell" } }
+        const request = { text: JSON.stringify({ mcpServers }), folder: "/project", env: { FROM_SHELL: "shell" } }
         expect(yield* sources.import(request)).toMatchObject({
-          imported: [{ name: "fresh", args: ["daemon", "shell"], cwd: "/work" }],
+          imported: [{ name: "fresh", args: ["daemon", "shell"], cwd: "/project" }],
           skipped: [
             { name: "local", reason: 'There is a source "local" already.' },
             { name: "sly", reason: "Set EYRIE_TOKEN, and import it again." },

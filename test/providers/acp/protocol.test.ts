@@ -33,7 +33,7 @@ const edited = (entries: ReadonlyArray<Entry>, from: string | RegExp, to: string
   JSON.parse(JSON.stringify(entries).replaceAll(from, to))
 
 const config: Setup["config"] = {
-  cwd: "/work",
+  cwd: "/project",
   purpose: "session",
   additionalDirectories: [],
   systemPrompt: { text: "Be brief.", replace: false },
@@ -132,7 +132,7 @@ it("judges each call once, by its whole input, and answers every request", () =>
     [
       {
         kind: "write",
-        paths: ["a.txt", "/work/a.txt"],
+        paths: ["a.txt", "/project/a.txt"],
         edits: [{ path: "a.txt", oldText: "alpha", newText: "beta", everywhere: false }],
       },
       undefined,
