@@ -80,7 +80,10 @@ export const makeAgent = Effect.fnUntraced(function* (
     settingsChanged: () => void (context = gitVariables = undefined),
     equip,
     use,
-    state: Effect.suspend(() => current?.runner.state ?? Effect.succeed("unstarted")),
+    // A runner is disposed whenever its actor ends, while the session goes on.
+    state: Effect.suspend(() => current?.runner.state ?? Effect.succeed("unstarted" as const)).pipe(
+      Effect.map((state) => (state === "disposed" ? "unstarted" : state)),
+    ),
     slot: () => slot,
     awaitSlot: Effect.suspend(() =>
       slot ? Effect.void : slots.acquire((granted) => (slot ? granted.release() : void (slot = granted))),

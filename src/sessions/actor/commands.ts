@@ -5,7 +5,7 @@ import { captureServices } from "../../domain/capture.ts"
 import { AgentError, Conflict, notFound, type RequestError, TooMany } from "../../domain/errors.ts"
 import type { Input } from "../../domain/input.ts"
 import type { AgentOffer } from "../../domain/provider.ts"
-import type { Session, SessionPatch } from "../../domain/session.ts"
+import type { Session, SessionPatch, SessionState } from "../../domain/session.ts"
 import { Settings } from "../../domain/settings.ts"
 import { SESSION_TOOL_SERVER } from "../../domain/tool.ts"
 import { addUsage } from "../../domain/usage-sums.ts"
@@ -71,9 +71,12 @@ export const makeCommands = Effect.fnUntraced(function* (
   const command = <A>(work: Effect.Effect<A, RequestError, CommandServices>): Reply<A> =>
     act(Effect.suspend(() => (journal.work.closing ? notFound("session", id) : withServices(work))))
 
-  const announce = Effect.sync(() => {
-    journal.add({ type: "session.updated", session: { ...journal.session, lastSeq: journal.lastSeq() + 1 } })
-  })
+  const announceAs = (state?: SessionState) =>
+    Effect.sync(() => {
+      const session = { ...journal.session, ...(state && { state }), lastSeq: journal.lastSeq() + 1 }
+      journal.add({ type: "session.updated", session })
+    })
+  const announce = announceAs()
 
   const handOver = Effect.gen(function* () {
     if (journal.work.phase._tag === "Working" || journal.work.paused) {
@@ -149,7 +152,7 @@ export const makeCommands = Effect.fnUntraced(function* (
   const remove = Effect.gen(function* () {
     yield* command(dispatch(Message.Close({ why: "user" })))
     yield* agent.use((runner) => runner.dispose)
-    yield* act(announce)
+    yield* act(announceAs("disposed"))
     yield* withServices(eraseTraces(journal))
     yield* records.erase(id)
   })

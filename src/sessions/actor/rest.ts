@@ -53,7 +53,7 @@ export const makeRest = Effect.fnUntraced(function* (
       yield* FiberHandle.run(waking, paused?.until === undefined ? Effect.void : wake(paused.until))
     parksFor = now
     wakesAt = paused?.until
-    const hasProcess = !["unstarted", "disposed"].includes(yield* agent.state)
+    const hasProcess = (yield* agent.state) !== "unstarted"
     if (hasProcess) agent.slot()?.offer(now === "idle" ? () => Effect.runSync(park) : undefined)
     else if (phase._tag === "Ready") yield* agent.giveUpSlot
     return hasProcess || phase._tag !== "Ready" || wakesAt !== undefined
