@@ -1,4 +1,4 @@
-/** The figures of docs/cluster.md. It needs Node 24, a build, `postgres` on PATH and a quiet machine. */
+/** The cluster figures of docs/performance.md. It needs Node 24, a build, `postgres` on PATH and a quiet machine. */
 import { NodeRuntime } from "@effect/platform-node"
 import { Array as Arr, Console, Duration, Effect } from "effect"
 import type { Event } from "../src/client/index.ts"

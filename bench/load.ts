@@ -1,4 +1,4 @@
-/** The load figures of docs/reliability.md. It needs Node 24, a build and a quiet machine: `node bench/load.ts`. */
+/** The load figures of docs/performance.md. It needs Node 24, a build and a quiet machine: `node bench/load.ts`. */
 import { get, type IncomingMessage } from "node:http"
 import { join } from "node:path"
 import { DatabaseSync } from "node:sqlite"
