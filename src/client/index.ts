@@ -16,7 +16,7 @@ import type { CreateWebhook, IssuedWebhook, Webhook } from "../domain/webhook.ts
 import { type SessionsClient, sessionsClient } from "./sessions.ts"
 import { type SourcesClient, sourcesClient } from "./sources.ts"
 import { subscribe } from "./stream.ts"
-import { type Cancellable, type ClientOptions, createTransport, route } from "./transport.ts"
+import { type ClientOptions, createTransport, type Persistent, route } from "./transport.ts"
 
 export type * from "../domain/approval.ts"
 export type * from "../domain/connection.ts"
@@ -35,7 +35,7 @@ export type * from "../domain/transcript.ts"
 export type * from "../domain/webhook.ts"
 export { type ClientOptions, EyrieError } from "./transport.ts"
 
-export interface WatchOptions extends Cancellable {
+export interface WatchOptions extends Persistent {
   readonly types?: ReadonlyArray<EventType> | undefined
   readonly label?: string | undefined
   /** The `cursor` of the last event that you have. Default: from now on. */
@@ -92,8 +92,11 @@ export const createClient = (options: ClientOptions): Client => {
   const { json, items } = transport
   return {
     health: () => json("GET", "/healthz"),
-    events: ({ after, signal, ...query } = {}) =>
-      subscribe(transport, "/v1/events", { query, after, signal }, (data, cursor) => ({ ...JSON.parse(data), cursor })),
+    events: ({ types, label, ...options } = {}) =>
+      subscribe(transport, "/v1/events", { ...options, query: { types, label } }, (data, cursor) => ({
+        ...JSON.parse(data),
+        cursor,
+      })),
     usage: ({ sessionId, ...query } = {}) => json("GET", "/v1/usage", { query: { ...query, session: sessionId } }),
     sessions: sessionsClient(transport),
     sources: sourcesClient(transport),

@@ -16,14 +16,14 @@ import type {
   TranscriptMessage,
 } from "../domain/transcript.ts"
 import { subscribe } from "./stream.ts"
-import { type Cancellable, EyrieError, route, type Transport } from "./transport.ts"
+import { type Cancellable, EyrieError, type Persistent, route, type Transport } from "./transport.ts"
 
-export interface SubmitOptions extends Cancellable {
+interface SubmitOptions extends Cancellable {
   /** A repeated key gives the first input again, and stores no second one. */
   readonly idempotencyKey?: string | undefined
 }
 
-export interface EventsOptions extends Cancellable {
+interface EventsOptions extends Persistent {
   /** The last `seq` that you have. */
   readonly after?: number | undefined
 }
@@ -55,9 +55,9 @@ export interface SessionsClient {
   /** The events of one input until it is finished. The generator then returns its result. `after: seq - 1` skips what came before. */
   follow(id: string, inputId: string, options?: EventsOptions): AsyncGenerator<Event, InputResult>
   /** `submit`, then `follow`. Leaving the loop cancels nothing. */
-  run(id: string, request: InputRequest, options?: SubmitOptions): AsyncGenerator<Event, InputResult>
+  run(id: string, request: InputRequest, options?: SubmitOptions & Persistent): AsyncGenerator<Event, InputResult>
   /** Waits until the input is finished. */
-  result(id: string, inputId: string, options?: Cancellable): Promise<InputResult>
+  result(id: string, inputId: string, options?: Persistent): Promise<InputResult>
   queued(id: string): Promise<ReadonlyArray<Input>>
   withdraw(id: string, inputId: string): Promise<void>
 
@@ -112,10 +112,13 @@ export const sessionsClient = (transport: Transport): SessionsClient => {
     },
     async *run(id, request, options) {
       const { inputId, seq } = await sessions.submit(id, request, options)
-      return yield* sessions.follow(id, inputId, { after: seq - 1, signal: options?.signal })
+      return yield* sessions.follow(id, inputId, { ...options, after: seq - 1 })
     },
-    result: (id, inputId, { signal } = {}) =>
-      persist(() => json("GET", route`/v1/sessions/${id}/inputs/${inputId}/result`, { signal }), signal),
+    result: (id, inputId, options = {}) =>
+      persist(
+        () => json("GET", route`/v1/sessions/${id}/inputs/${inputId}/result`, { signal: options.signal }),
+        options,
+      ),
     queued: (id) => items(route`/v1/sessions/${id}/inputs`),
     withdraw: (id, inputId) => json("DELETE", route`/v1/sessions/${id}/inputs/${inputId}`),
 

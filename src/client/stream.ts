@@ -1,10 +1,10 @@
 /** Server-sent events that outlast their connection. */
-import { type Cancellable, EyrieError, pause, type Transport } from "./transport.ts"
+import { EyrieError, pause, type Persistent, type Transport } from "./transport.ts"
 
 /** Three missed heartbeats: the connection is dead, though nothing closed it. */
 const SILENCE_MILLIS = 45_000
 
-export interface StreamRequest extends Cancellable {
+interface StreamRequest extends Persistent {
   readonly query?: object
   readonly after?: string | number | undefined
 }
@@ -38,16 +38,17 @@ async function* linesOf(body: ReadableStream<Uint8Array>): AsyncGenerator<Readon
 export async function* subscribe<A>(
   { send, persist }: Transport,
   path: string,
-  { query, after, signal }: StreamRequest,
+  request: StreamRequest,
   read: (data: string, id: string) => A,
 ): AsyncGenerator<A, void> {
+  const { query, after, signal } = request
   let cursor = after?.toString()
   const connect = () =>
     send("GET", path, { query: { ...query, after: cursor }, headers: { accept: "text/event-stream" }, signal })
 
   // A wrong address is told at once. A daemon that is there, but cannot serve just now, is waited for.
   let response: Response | undefined = await connect().catch((error) => {
-    if (error instanceof EyrieError && error.status === 503) return persist(connect, signal)
+    if (error instanceof EyrieError && error.status === 503) return persist(connect, request)
     throw error
   })
   while (response?.body) {
@@ -67,7 +68,7 @@ export async function* subscribe<A>(
     }
     signal?.throwIfAborted()
     await pause(50)
-    response = await persist(connect, signal).catch((error) => {
+    response = await persist(connect, request).catch((error) => {
       if (error instanceof EyrieError && error.code === "session_not_found") return undefined
       throw error
     })

@@ -27,7 +27,14 @@ export interface Cancellable {
   readonly signal?: AbortSignal | undefined
 }
 
-export interface Request extends Cancellable {
+/** For a stream or a wait, which outlasts the daemon's absence. */
+export interface Persistent extends Cancellable {
+  /** Called when the waiting starts, once for each absence. */
+  readonly onAway?: ((cause: EyrieError) => void) | undefined
+  readonly onBack?: (() => void) | undefined
+}
+
+interface Request extends Cancellable {
   readonly query?: object | undefined
   readonly headers?: Record<string, string> | undefined
   readonly body?: unknown
@@ -42,7 +49,7 @@ export interface Transport {
   /** Gets a list that is not paged. */
   readonly items: <Item>(path: string, query?: object) => Promise<ReadonlyArray<Item>>
   /** Repeats a harmless attempt until the daemon answers it. */
-  readonly persist: <A>(attempt: () => Promise<A>, signal: AbortSignal | undefined) => Promise<A>
+  readonly persist: <A>(attempt: () => Promise<A>, options: Persistent) => Promise<A>
 }
 
 /** A template tag that keeps each value within its own segment of the path, even an empty one. */
@@ -63,7 +70,8 @@ const refusal = async (response: Response): Promise<EyrieError> => {
   return new EyrieError(response.status, body?.code ?? "unexpected_reply", message)
 }
 
-const isPassing = (error: unknown): boolean => error instanceof EyrieError && [0, 502, 503, 504].includes(error.status)
+const isPassing = (error: unknown): error is EyrieError =>
+  error instanceof EyrieError && [0, 502, 503, 504].includes(error.status)
 
 export const createTransport = (options: ClientOptions): Transport => {
   const { token, reconnectFor = 60_000, fetch = globalThis.fetch } = options
@@ -97,12 +105,15 @@ export const createTransport = (options: ClientOptions): Transport => {
   const items = async <Item>(path: string, query?: object) =>
     (await json<{ items: ReadonlyArray<Item> }>("GET", path, { query })).items
 
-  const persist: Transport["persist"] = async (attempt, signal) => {
+  const persist: Transport["persist"] = async (attempt, { signal, onAway, onBack }) => {
     for (let waited = 0; ;) {
       try {
-        return await attempt()
+        const reply = await attempt()
+        if (waited > 0) onBack?.()
+        return reply
       } catch (error) {
         if (!isPassing(error) || waited >= reconnectFor) throw error
+        if (waited === 0) onAway?.(error)
         const delay = Math.min(Math.max(waited, 50), 1000)
         await pause(delay)
         signal?.throwIfAborted()

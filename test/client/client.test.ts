@@ -100,6 +100,14 @@ it("waits for a daemon whose store is away when a stream opens", async () => {
   expect(await collect(client.sessions.events("s"))).toEqual([{ seq: 1 }])
 })
 
+it("tells of each absence once, and not of a connection that only broke", async () => {
+  const [open, refused] = [() => new Response(": open\n\n"), new Error("The connection was refused.")]
+  const told: Array<string> = []
+  const client = replying([open, open, refused, refused, open, refused, open])
+  await collect(client.sessions.events("s", { onAway: ({ code }) => told.push(code), onBack: () => told.push("back") }))
+  expect(told).toEqual(["unreachable", "back", "unreachable", "back"])
+})
+
 it("fails to follow an input whose session is removed", async () => {
   const following = replying([new Response(": open\n\n")]).sessions.follow("s", "i")
   await expect(collect(following)).rejects.toMatchObject({ code: "session_not_found" })

@@ -115,7 +115,7 @@ const converse = Effect.fnUntraced(function* (flags: ChatFlags) {
     }
     yield* view.note(dim(`Come back with: eyrie chat ${shortId(session.id)}`))
   })
-  const events = stream(({ sessions }, signal) => sessions.events(session.id, { signal }))
+  const events = stream(({ sessions }, signal) => sessions.events(session.id, { signal, ...view.outageNotes }))
   yield* Effect.raceFirst(talk, Stream.runForEach(events, view.show))
 }, Effect.scoped)
 

@@ -94,7 +94,7 @@ const converse = Effect.fnUntraced(function* (flags: RunFlags, request: InputReq
   const start = Effect.gen(function* () {
     const { inputId, seq } = yield* call(({ sessions }) => sessions.submit(session.id, request))
     const result = yield* stream(({ sessions }, signal) =>
-      sessions.follow(session.id, inputId, { after: seq - 1, signal }),
+      sessions.follow(session.id, inputId, { after: seq - 1, signal, ...view.outageNotes }),
     ).pipe(
       Stream.tap(view.show),
       Stream.runFold(() => startProgress(inputId), advance),

@@ -30,6 +30,6 @@ export const tail: (flags: TailFlags) => Outcome<void, Daemon> = Effect.fnUntrac
   // With no daemon, the session may be running in another command, whose events arrive only through the store.
   const live = (yield* Daemon).isEmbedded
     ? Stream.repeat(stored, POLL)
-    : stream(({ sessions }, signal) => sessions.events(session.id, { after, signal }))
+    : stream(({ sessions }, signal) => sessions.events(session.id, { after, signal, ...view.outageNotes }))
   yield* Effect.raceFirst(Stream.runForEach(noFollow ? stored : live, view.show), stdout.closed)
 }, Effect.scoped)

@@ -1,17 +1,21 @@
 /** Shows a session's events as they come: drawn on a terminal, as plain text, or as JSON lines. */
-import { Effect, type Scope, Stream, SubscriptionRef } from "effect"
+import { Effect, FiberSet, type Scope, Stream, SubscriptionRef } from "effect"
+import type { Persistent } from "../../client/transport.ts"
 import type { Event } from "../../domain/events.ts"
 import type { Session } from "../../domain/session.ts"
 import { type Output, stderr, stdout } from "../terminal/output.ts"
 import { openScreen, type Screen } from "../terminal/screen.ts"
-import { toJson } from "../terminal/style.ts"
+import { dim, toJson, yellow } from "../terminal/style.ts"
 import { type Activity, observe, startActivity } from "./activity.ts"
 import { drawnOn } from "./drawn.ts"
 import { narrate, note, type Passage } from "./narrate.ts"
 
 export interface View {
   readonly show: (event: Event) => Effect.Effect<void>
+  /** A remark of the command's own, which never goes to stdout. */
   readonly note: (text: string) => Effect.Effect<void>
+  /** Options for a stream of events, so that the person hears why it has stalled. */
+  readonly outageNotes: Persistent
   readonly activity: () => Activity
   /** Waits until `find` gives something. */
   readonly until: <A>(find: (activity: Activity) => A | undefined) => Effect.Effect<A>
@@ -19,7 +23,7 @@ export interface View {
   readonly screen: Effect.Effect<Screen, never, Scope.Scope>
 }
 
-export interface ViewOptions {
+interface ViewOptions {
   readonly session: Session
   readonly json: boolean
   readonly omit: ReadonlyArray<Passage["kind"]>
@@ -59,10 +63,17 @@ export const openView = Effect.fnUntraced(function* (options: ViewOptions): Effe
     return Effect.forEach(passages, print, { discard: true })
   }
 
+  const remark = (text: string) => (screen ? print(note(text)) : stderr.line(text))
+  const fork = yield* FiberSet.makeRuntime()
+
   return {
     activity,
     show: (event) => Effect.andThen(tell(event), SubscriptionRef.set(state, observe(activity(), event))),
-    note: (text) => Effect.suspend(() => (options.json ? stderr.line(text) : print(note(text)))),
+    note: remark,
+    outageNotes: {
+      onAway: ({ message }) => fork(remark(yellow(`${message} Waiting for it to come back…`))),
+      onBack: () => fork(remark(dim("The daemon is back."))),
+    },
     until: (find) =>
       SubscriptionRef.changes(state).pipe(
         Stream.map(find),

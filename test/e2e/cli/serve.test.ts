@@ -7,6 +7,7 @@ import { fakeScript } from "../../../src/testing/index.ts"
 import { sandboxProcesses } from "../../support/processes.ts"
 import { Sandbox } from "../../support/sandbox.ts"
 import { runEyrie, startEyrie } from "../../support/spawn.ts"
+import { eventually } from "../../support/wait.ts"
 import { jsonOf, localDaemon } from "./support.ts"
 
 const sandboxed = Effect.provide(Sandbox.layer({ claude: "fake" }))
@@ -63,5 +64,24 @@ it.live("once it is killed, nothing goes to whoever takes its port, and a reader
     yield* Effect.promise(() => second.client.sessions.update(id, { title: "after" }))
     yield* tail.printed(/"title":"after"/)
     expect(requests).toEqual([])
+  }).pipe(sandboxed),
+)
+
+it.live("run and tail say on stderr that it has gone, and that it is back", () =>
+  Effect.gen(function* () {
+    const first = yield* localDaemon
+    const turn = yield* startEyrie(["run", "--title", "t", fakeScript([{ say: "Hi", stall: true }])])
+    yield* turn.printed(/Hi/)
+    const [{ id }] = yield* jsonOf("sessions", "ls")
+    const tail = yield* startEyrie(["sessions", "tail", id])
+    yield* tail.printed(/Hi/)
+    const bothSay = (text: string) =>
+      eventually(() => [turn, tail].forEach(({ output }) => expect(output.stderr).toContain(text)))
+
+    const gone = `No Eyrie daemon answers at ${first.url}. Waiting for it to come back…\n`
+    yield* first.stop("SIGKILL")
+    yield* bothSay(gone)
+    yield* localDaemon
+    yield* bothSay(`${gone}The daemon is back.\n`)
   }).pipe(sandboxed),
 )
