@@ -1,6 +1,6 @@
 /** Eyrie as an agent of the Agent Client Protocol: a bridge from an editor's requests to the HTTP client. */
-import { Readable, Writable } from "node:stream"
-import { agent, type AgentContext, type McpServer, ndJsonStream, PROTOCOL_VERSION } from "@agentclientprotocol/sdk"
+import type { Readable, Writable } from "node:stream"
+import { agent, type AgentContext, type McpServer, PROTOCOL_VERSION } from "@agentclientprotocol/sdk"
 import { Effect, Exit, FiberSet, Scope } from "effect"
 import manifest from "../../package.json" with { type: "json" }
 import type { Client } from "../client/index.ts"
@@ -9,8 +9,9 @@ import { controlsOf, patchOf } from "./controls.ts"
 import { type Link, openLink } from "./link.ts"
 import { inputOf } from "./prompt.ts"
 import { attempt, invalid } from "./requests.ts"
+import { wireOf } from "./wire.ts"
 
-export interface AcpOptions {
+interface AcpOptions {
   readonly eyrie: Client
   /** For the sessions that the editor makes. */
   readonly settings: Omit<CreateSession, "cwd">
@@ -123,7 +124,7 @@ export const serveAcp: (options: AcpOptions) => Effect.Effect<void> = Effect.fnU
     .onNotification("session/cancel", ({ params }) =>
       run(Effect.ignore(Effect.flatMap(linkOf(params.sessionId), ({ cancel }) => cancel))),
     )
-    .connect(ndJsonStream(Writable.toWeb(output), Readable.toWeb(input) as ReadableStream<Uint8Array>))
+    .connect(wireOf(input, output))
 
   yield* Effect.addFinalizer(() => Effect.sync(() => connection.close()))
   yield* Effect.promise(() => connection.closed)
