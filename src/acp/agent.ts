@@ -1,6 +1,15 @@
 /** Eyrie as an agent of the Agent Client Protocol: a bridge from an editor's requests to the HTTP client. */
 import type { Readable, Writable } from "node:stream"
-import { agent, type AgentContext, type McpServer, PROTOCOL_VERSION } from "@agentclientprotocol/sdk"
+import {
+  agent,
+  type AgentContext,
+  type ListSessionsRequest,
+  type LoadSessionRequest,
+  type McpServer,
+  type NewSessionRequest,
+  type PromptRequest,
+  PROTOCOL_VERSION,
+} from "@agentclientprotocol/sdk"
 import { Effect, Exit, FiberSet, Scope } from "effect"
 import manifest from "../../package.json" with { type: "json" }
 import type { Client } from "../client/index.ts"
@@ -30,6 +39,20 @@ const INTRODUCTION = {
   },
 }
 
+/** A source is shared by all sessions and keeps secrets, so an editor may switch one on, but not define one. */
+const withServers = Effect.fnUntraced(function* (eyrie: Client, session: Session, servers: ReadonlyArray<McpServer>) {
+  const wanted = servers.map(({ name }) => name).filter((name) => !session.sources.includes(name))
+  const known = wanted.length === 0 ? [] : (yield* attempt(() => eyrie.sources.list())).map(({ name }) => name)
+  const found = wanted.filter((name) => known.includes(name))
+  const sources = [...session.sources, ...found]
+  return {
+    session: found.length === 0 ? session : yield* attempt(() => eyrie.sessions.update(session.id, { sources })),
+    remarks: wanted
+      .filter((name) => !known.includes(name))
+      .map((name) => `The MCP server "${name}" is off: Eyrie has no source of that name. See \`eyrie sources add\`.`),
+  }
+})
+
 /** Serves one editor, until it closes its end. */
 export const serveAcp: (options: AcpOptions) => Effect.Effect<void> = Effect.fnUntraced(function* (options) {
   const { eyrie, settings, input, output } = options
@@ -46,35 +69,56 @@ export const serveAcp: (options: AcpOptions) => Effect.Effect<void> = Effect.fnU
         : Effect.fail(invalid({ message: `Session "${id}" is not open. Load it first.` }))
     })
 
-  // A source is shared by all sessions and keeps secrets, so an editor may switch one on, but not define one.
-  const withServers = Effect.fnUntraced(function* (session: Session, servers: ReadonlyArray<McpServer>) {
-    const wanted = servers.map(({ name }) => name).filter((name) => !session.sources.includes(name))
-    const known = wanted.length === 0 ? [] : (yield* attempt(() => eyrie.sources.list())).map(({ name }) => name)
-    const found = wanted.filter((name) => known.includes(name))
-    const sources = [...session.sources, ...found]
-    return {
-      session: found.length === 0 ? session : yield* attempt(() => sessions.update(session.id, { sources })),
-      remarks: wanted
-        .filter((name) => !known.includes(name))
-        .map((name) => `The MCP server "${name}" is off: Eyrie has no source of that name. See \`eyrie sources add\`.`),
-    }
-  })
-
   const open = Effect.fnUntraced(function* (editor: AgentContext, found: Session, servers: ReadonlyArray<McpServer>) {
-    const { session, remarks } = yield* withServers(found, servers)
+    const { session, remarks } = yield* withServers(eyrie, found, servers)
     yield* links.get(session.id)?.close ?? Effect.void
     const own = yield* Scope.fork(scope)
-    const close = Effect.andThen(
+    const unlink = Effect.andThen(
       Effect.sync(() => links.delete(session.id)),
       Scope.close(own, Exit.void),
     )
     const link = yield* openLink({ eyrie, editor, session, remarks }).pipe(
       Scope.provide(own),
-      Effect.onError(() => close),
+      Effect.onError(() => unlink),
     )
-    links.set(session.id, { ...link, close })
+    links.set(session.id, { ...link, close: unlink })
     return { sessionId: session.id, ...controlsOf(session, link.offer) }
   })
+
+  const create = Effect.fnUntraced(function* (editor: AgentContext, request: NewSessionRequest) {
+    const { cwd, mcpServers } = request
+    const additionalDirectories = [settings, request].flatMap((each) => each.additionalDirectories ?? [])
+    const session = yield* attempt(() => sessions.create({ ...settings, cwd, additionalDirectories }))
+    return yield* open(editor, session, mcpServers)
+  })
+
+  const load = Effect.fnUntraced(function* (editor: AgentContext, { sessionId, mcpServers }: LoadSessionRequest) {
+    const stored = yield* attempt(() => sessions.get(sessionId))
+    // Somebody is here now, though a script may have made the session.
+    const session =
+      stored.unattended && !settings.unattended
+        ? yield* attempt(() => sessions.update(sessionId, { unattended: false }))
+        : stored
+    return yield* open(editor, session, mcpServers)
+  })
+
+  const list = Effect.fnUntraced(function* ({ cwd: folder, cursor }: ListSessionsRequest) {
+    const page = yield* attempt(() => sessions.list({ ...(folder && { folder }), ...(cursor && { cursor }) }))
+    const own = page.items.filter(({ cwd, parentId }) => !parentId && (!folder || cwd === folder))
+    return {
+      sessions: own.map(({ id, cwd, title = null, updatedAt }) => ({ sessionId: id, cwd, title, updatedAt })),
+      nextCursor: page.nextCursor,
+    }
+  })
+
+  const prompt = Effect.fnUntraced(function* (request: PromptRequest) {
+    const link = yield* linkOf(request.sessionId)
+    return { stopReason: yield* link.prompt(inputOf(request.prompt, link.offer)) }
+  })
+
+  const cancel = (id: string) => Effect.flatMap(linkOf(id), (link) => link.cancel)
+
+  const close = (id: string) => Effect.flatMap(linkOf(id), (link) => Effect.andThen(link.cancel, link.close))
 
   const configure = Effect.fnUntraced(function* (id: string, name: string, value: string | boolean) {
     const { offer } = yield* linkOf(id)
@@ -82,48 +126,20 @@ export const serveAcp: (options: AcpOptions) => Effect.Effect<void> = Effect.fnU
     return { configOptions: controlsOf(yield* attempt(() => sessions.update(id, patch)), offer).configOptions }
   })
 
-  const list = async (folder: string | null | undefined, cursor: string | null | undefined) => {
-    const { items, nextCursor } = await sessions.list({ ...(folder && { folder }), ...(cursor && { cursor }) })
-    const own = items.filter(({ cwd, parentId }) => !parentId && (!folder || cwd === folder))
-    return {
-      sessions: own.map(({ id, cwd, title = null, updatedAt }) => ({ sessionId: id, cwd, title, updatedAt })),
-      nextCursor,
-    }
-  }
-
   const connection = agent({ name: manifest.name })
     .onRequest("initialize", () => INTRODUCTION)
-    .onRequest("session/new", ({ client, params: { cwd, mcpServers, additionalDirectories = [] } }) => {
-      const folders = [...(settings.additionalDirectories ?? []), ...additionalDirectories]
-      const created = attempt(() => sessions.create({ ...settings, cwd, additionalDirectories: folders }))
-      return run(Effect.flatMap(created, (session) => open(client, session, mcpServers)))
-    })
-    .onRequest("session/load", ({ client, params: { sessionId, mcpServers } }) => {
-      // Somebody is here now, though a script may have made the session.
-      const attended = attempt(async () => {
-        const session = await sessions.get(sessionId)
-        return session.unattended && !settings.unattended ? sessions.update(sessionId, { unattended: false }) : session
-      })
-      return run(Effect.flatMap(attended, (session) => open(client, session, mcpServers)))
-    })
-    .onRequest("session/list", ({ params }) => run(attempt(() => list(params.cwd, params.cursor))))
-    .onRequest("session/prompt", async ({ params: { sessionId, prompt } }) => ({
-      stopReason: await run(Effect.flatMap(linkOf(sessionId), (link) => link.prompt(inputOf(prompt, link.offer)))),
-    }))
+    .onRequest("session/new", ({ client, params }) => run(create(client, params)))
+    .onRequest("session/load", ({ client, params }) => run(load(client, params)))
+    .onRequest("session/list", ({ params }) => run(list(params)))
+    .onRequest("session/prompt", ({ params }) => run(prompt(params)))
     .onRequest("session/set_mode", ({ params }) =>
       run(Effect.as(configure(params.sessionId, "mode", params.modeId), {})),
     )
     .onRequest("session/set_config_option", ({ params }) =>
       run(configure(params.sessionId, params.configId, params.value)),
     )
-    .onRequest("session/close", ({ params }) =>
-      run(
-        Effect.flatMap(linkOf(params.sessionId), ({ cancel, close }) => Effect.as(Effect.andThen(cancel, close), {})),
-      ),
-    )
-    .onNotification("session/cancel", ({ params }) =>
-      run(Effect.ignore(Effect.flatMap(linkOf(params.sessionId), ({ cancel }) => cancel))),
-    )
+    .onRequest("session/close", ({ params }) => run(Effect.as(close(params.sessionId), {})))
+    .onNotification("session/cancel", ({ params }) => run(Effect.ignore(cancel(params.sessionId))))
     .connect(wireOf(input, output))
 
   yield* Effect.addFinalizer(() => Effect.sync(() => connection.close()))

@@ -13,7 +13,7 @@ const MODES: Record<Mode, string> = {
   "allow-all": "Runs everything that no rule denies",
 }
 
-export interface Controls {
+interface Controls {
   readonly modes: SessionModeState
   readonly configOptions: Array<SessionConfigOption>
 }

@@ -3,7 +3,7 @@
  * that what is done in the console or a terminal shows in the editor too.
  */
 import type { AgentContext, RequestError, SessionUpdate, StopReason } from "@agentclientprotocol/sdk"
-import { Effect, Fiber, FiberMap, Latch, type Scope, Semaphore, Stream, SubscriptionRef } from "effect"
+import { Effect, Fiber, FiberMap, FiberSet, Latch, type Scope, Semaphore, Stream, SubscriptionRef } from "effect"
 import type { Client } from "../client/index.ts"
 import type { Event, EventOf } from "../domain/events.ts"
 import type { InputRequest } from "../domain/input.ts"
@@ -12,7 +12,7 @@ import type { Session } from "../domain/session.ts"
 import { controlsOf } from "./controls.ts"
 import { decide, type Request } from "./permission.ts"
 import { attempt, failure, type Reply } from "./requests.ts"
-import { chunk, makeTranslator } from "./updates.ts"
+import { aside, chunk, makeTranslator } from "./updates.ts"
 
 export interface Link {
   readonly offer: AgentOffer
@@ -21,7 +21,7 @@ export interface Link {
   readonly cancel: Reply<void>
 }
 
-export interface LinkOptions {
+interface LinkOptions {
   readonly eyrie: Client
   readonly editor: AgentContext
   readonly session: Session
@@ -47,7 +47,7 @@ export const openLink = Effect.fnUntraced(function* ({
   /** Keeps an input's events and its cancellation waiting until its id is known. */
   const submitting = yield* Semaphore.make(1)
   const seen = yield* SubscriptionRef.make(0)
-  const isOpen = yield* Latch.make()
+  const isGreeted = yield* Latch.make()
   const asking = yield* FiberMap.make<string>()
 
   const send = (updates: ReadonlyArray<SessionUpdate>) =>
@@ -76,12 +76,12 @@ export const openLink = Effect.fnUntraced(function* ({
     )
 
   const ask = (approval: EventOf<"approval.requested">) =>
-    isOpen.whenOpen(decide(approval, cwd, offerChoice)).pipe(
+    isGreeted.whenOpen(decide(approval, cwd, offerChoice)).pipe(
       Effect.flatMap((answer) => attempt(() => approvals.answer(approval.approvalId, answer))),
       Effect.catch(({ message }) => Effect.ignore(remark(message))),
     )
 
-  const changes = (changed: Session): ReadonlyArray<SessionUpdate> => [
+  const updatesFor = (changed: Session): ReadonlyArray<SessionUpdate> => [
     { sessionUpdate: "current_mode_update", currentModeId: changed.mode },
     { sessionUpdate: "config_option_update", configOptions: controlsOf(changed, offer).configOptions },
     { sessionUpdate: "session_info_update", title: changed.title ?? null },
@@ -89,17 +89,24 @@ export const openLink = Effect.fnUntraced(function* ({
 
   const take = Effect.fnUntraced(function* (event: Event) {
     yield* send(translate(event))
-    if (event.type === "session.updated" && event.seq > session.lastSeq) yield* send(changes(event.session))
+    if (event.type === "session.updated" && event.seq > session.lastSeq) yield* send(updatesFor(event.session))
     if (event.type === "approval.requested") yield* FiberMap.run(asking, event.approvalId, ask(event))
     if (event.type === "approval.resolved") yield* FiberMap.remove(asking, event.approvalId)
     yield* SubscriptionRef.set(seen, event.seq)
   })
 
-  const following = yield* Effect.flatMap(Effect.abortSignal, (signal) =>
-    Stream.runForEach(Stream.fromAsyncIterable(sessions.events(sessionId, { signal }), failure), (event) =>
-      submitting.withPermit(take(event)),
-    ),
-  ).pipe(Effect.forkScoped)
+  const fork = yield* FiberSet.makeRuntime()
+  const events = sessions.events(sessionId, {
+    signal: yield* Effect.abortSignal,
+    // An editor stays open for days, and could not tell that a link had given up.
+    reconnectFor: Infinity,
+    onAway: ({ message }) => fork(send(aside(`${message} Waiting for it to come back…`))),
+    onBack: () => fork(send(aside("The daemon is back."))),
+  })
+  const following = yield* Stream.fromAsyncIterable(events, failure).pipe(
+    Stream.runForEach((event) => submitting.withPermit(take(event))),
+    Effect.forkScoped,
+  )
 
   const catchUp = attempt(() => sessions.get(sessionId)).pipe(
     Effect.flatMap(({ lastSeq }) =>
@@ -113,9 +120,10 @@ export const openLink = Effect.fnUntraced(function* ({
       Effect.tap(({ inputId }) => Effect.sync(() => ownInputs.add(inputId))),
       submitting.withPermits(1),
     )
-    const { status, error } = yield* attempt((signal) => sessions.result(sessionId, inputId, { signal }))
-    yield* catchUp
-    ownInputs.delete(inputId)
+    const { status, error } = yield* attempt((signal) => sessions.result(sessionId, inputId, { signal })).pipe(
+      Effect.tap(catchUp),
+      Effect.ensuring(Effect.sync(() => ownInputs.delete(inputId))),
+    )
     if (status !== "failed") return status === "completed" ? "end_turn" : "cancelled"
     return error?.code === "max_turns" ? "max_turn_requests" : yield* Effect.fail(failure(error?.message))
   })
@@ -128,7 +136,7 @@ export const openLink = Effect.fnUntraced(function* ({
   const greet = Effect.all([
     send([{ sessionUpdate: "available_commands_update", availableCommands }]),
     Effect.forEach([...session.warnings.map(({ message }) => message), ...remarks], remark),
-    isOpen.open,
+    isGreeted.open,
   ])
 
   yield* catchUp

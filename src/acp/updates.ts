@@ -8,6 +8,9 @@ type Chunk = `${"user_message" | "agent_message" | "agent_thought"}_chunk`
 export const chunk = (sessionUpdate: Chunk, text: string, messageId?: string): ReadonlyArray<SessionUpdate> =>
   text === "" ? [] : [{ sessionUpdate, content: { type: "text", text }, ...(messageId && { messageId }) }]
 
+/** A warning of Eyrie's own. A thought is the one place for it that every editor has. */
+export const aside = (text: string): ReadonlyArray<SessionUpdate> => chunk("agent_thought_chunk", `${text}\n\n`)
+
 /** `isOwn` tells the inputs that this editor sent, and so has on show already. */
 export const makeTranslator = (
   cwd: string,
@@ -61,8 +64,7 @@ export const makeTranslator = (
         return used === undefined || size === undefined ? [] : [{ sessionUpdate: "usage_update", used, size }]
       }
       case "notice":
-        // A thought is the one place for a remark that every editor has.
-        return event.level === "info" ? [] : chunk("agent_thought_chunk", `${event.message}\n\n`)
+        return event.level === "info" ? [] : aside(event.message)
       default:
         return []
     }

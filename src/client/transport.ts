@@ -29,6 +29,8 @@ export interface Cancellable {
 
 /** For a stream or a wait, which outlasts the daemon's absence. */
 export interface Persistent extends Cancellable {
+  /** In place of the client's own. */
+  readonly reconnectFor?: number | undefined
   /** Called when the waiting starts, once for each absence. */
   readonly onAway?: ((cause: EyrieError) => void) | undefined
   readonly onBack?: (() => void) | undefined
@@ -74,7 +76,7 @@ const isPassing = (error: unknown): error is EyrieError =>
   error instanceof EyrieError && [0, 502, 503, 504].includes(error.status)
 
 export const createTransport = (options: ClientOptions): Transport => {
-  const { token, reconnectFor = 60_000, fetch = globalThis.fetch } = options
+  const { token, fetch = globalThis.fetch } = options
   const base = options.url.replace(/\/+$/, "")
 
   const unreachable = (signal: AbortSignal | undefined) => (cause: unknown) => {
@@ -105,7 +107,8 @@ export const createTransport = (options: ClientOptions): Transport => {
   const items = async <Item>(path: string, query?: object) =>
     (await json<{ items: ReadonlyArray<Item> }>("GET", path, { query })).items
 
-  const persist: Transport["persist"] = async (attempt, { signal, onAway, onBack }) => {
+  const persist: Transport["persist"] = async (attempt, request) => {
+    const { signal, onAway, onBack, reconnectFor = options.reconnectFor ?? 60_000 } = request
     for (let waited = 0; ;) {
       try {
         const reply = await attempt()
