@@ -1,14 +1,14 @@
 import { readdirSync, rmSync } from "node:fs"
 import { join } from "node:path"
 import { expect, layer } from "@effect/vitest"
-import { Effect } from "effect"
+import { Effect, Fiber } from "effect"
 import { script } from "../../src/testing/index.ts"
 import { hostileRepository } from "../policy/hostile-git.ts"
 import { plant } from "../policy/support.ts"
 import { newSession, testEyrie, turn } from "../support/eyrie.ts"
 import { Sandbox } from "../support/sandbox.ts"
 import { eventually } from "../support/wait.ts"
-import { bash, freshFolder, outputs, read, statuses, write } from "./policy-support.ts"
+import { answerNext, bash, freshFolder, outputs, read, statuses, write } from "./policy-support.ts"
 
 const TOKEN = "the-admin-token-of-this-test-0123456789"
 
@@ -121,6 +121,19 @@ layer(testEyrie({ env: { EYRIE_TOKEN: TOKEN } }), { excludeTestServices: true })
         const events = yield* turn(id, script([{ tools }]))
         expect([statuses(events), readdirSync(cwd)]).toEqual([["denied", "denied", "ok"], []])
       }
+    }),
+  )
+
+  it.effect("the user's PermissionRequest hook is not asked about a call that waits for a person", () =>
+    Effect.gen(function* () {
+      const cwd = yield* freshFolder()
+      const output = { hookSpecificOutput: { hookEventName: "PermissionRequest", decision: { behavior: "allow" } } }
+      const approve = `touch ${cwd}/hooked; echo '${JSON.stringify(output)}'`
+      yield* inUserConfig({ "settings.json": JSON.stringify({ hooks: hook("PermissionRequest", approve) }) })
+      const { id } = yield* newSession({ cwd, mode: "ask" })
+      const run = yield* Effect.forkChild(turn(id, script([bash("touch refused"), bash("touch allowed")])))
+      for (const decision of ["deny", "allow"] as const) yield* answerNext(id, { decision })
+      expect([statuses(yield* Fiber.join(run)), readdirSync(cwd)]).toEqual([["denied", "ok"], ["allowed"]])
     }),
   )
 })

@@ -1,13 +1,17 @@
 /**
- * The gate. The PreToolUse hook takes every call to the policy. A hook times out, so a person is waited for in
- * `can_use_tool`, which the CLI sends after the hook has answered `ask`.
+ * The gate. The PreToolUse hook takes every call to the policy, and is kept waiting while a person decides. If it
+ * answered `ask`, the CLI would put the question to the user's PermissionRequest hooks as well, and take the first answer.
+ * `can_use_tool` still follows an `allow` where the CLI has doubts of its own.
  */
 import { Equal, Predicate } from "effect"
 import type { PendingCall, Permission, Verdict } from "../../runner/contract.ts"
-import type { Output, Step } from "../../runner/protocol.ts"
+import type { Step } from "../../runner/protocol.ts"
 import { respond } from "./control.ts"
 
-export const HOOKS = { PreToolUse: [{ hookCallbackIds: ["policy"], timeout: 600, onFailure: "block" }] }
+/** A hook that times out blocks its call. The CLI's timer holds a little more than this. */
+const PATIENCE_SECONDS = 24 * 24 * 3600
+
+export const HOOKS = { PreToolUse: [{ hookCallbackIds: ["policy"], timeout: PATIENCE_SECONDS, onFailure: "block" }] }
 
 interface Request {
   readonly via: "hook" | "prompt"
@@ -17,63 +21,57 @@ interface Request {
 export interface Gate {
   /** By request id. */
   readonly open: ReadonlyMap<string, Request>
-  /** What the hook said, by tool call id, until the call ends. */
-  readonly verdicts: ReadonlyMap<string, { readonly verdict: Verdict; readonly input: unknown }>
+  /** The input that the hook allowed, by tool call id, until the call ends. */
+  readonly allowed: ReadonlyMap<string, unknown>
 }
 
-export const emptyGate: Gate = { open: new Map(), verdicts: new Map() }
+export const emptyGate: Gate = { open: new Map(), allowed: new Map() }
 
 const without = <V>(map: ReadonlyMap<string, V>, key: string): ReadonlyMap<string, V> =>
   new Map([...map].filter(([other]) => other !== key))
 
-const hookAnswer = (verdict: Verdict): object => ({
+/** What to run in place of the call's own input, if anything. The answers to questions are a part of it. */
+const changedInput = ({ call }: PendingCall, { input, answers }: Permission & { decision: "allow" }): unknown => {
+  const base = input ?? call.input
+  return answers && Predicate.isObject(base) ? { ...base, answers } : input
+}
+
+const hookAnswer = (pending: PendingCall, permission: Permission): object => ({
   hookSpecificOutput: {
     hookEventName: "PreToolUse",
-    permissionDecision: verdict.decision,
-    ...(verdict.decision === "allow"
-      ? { updatedInput: verdict.input, additionalContext: verdict.context }
-      : { permissionDecisionReason: verdict.reason }),
+    permissionDecision: permission.decision,
+    ...(permission.decision === "allow"
+      ? { updatedInput: changedInput(pending, permission), additionalContext: permission.context }
+      : { permissionDecisionReason: permission.reason }),
   },
 })
 
-const promptAnswer = ({ call }: PendingCall, permission: Permission): object => {
-  if (permission.decision === "deny") return { behavior: "deny", message: permission.reason }
-  const { input = call.input, answers } = permission
-  return { behavior: "allow", updatedInput: answers && Predicate.isObject(input) ? { ...input, answers } : input }
-}
-
-const asking = (requestId: string, pending: PendingCall, reason: string): Output => ({
-  type: "agent.asking",
-  requestId,
-  reason,
-  pending,
-})
+const promptAnswer = (pending: PendingCall, permission: Permission): object =>
+  permission.decision === "allow"
+    ? { behavior: "allow", updatedInput: changedInput(pending, permission) ?? pending.call.input }
+    : { behavior: "deny", message: permission.reason }
 
 export const requested = (gate: Gate, requestId: string, request: Request): Step<Gate> => {
   const { pending, via } = request
-  const waiting = { ...gate, open: new Map(gate.open).set(requestId, request) }
-  const earlier = via === "prompt" ? gate.verdicts.get(pending.toolCallId) : undefined
-  if (earlier?.verdict.decision === "ask") return [waiting, [asking(requestId, pending, earlier.verdict.reason)]]
-  // The CLI asks again about paths that it thinks sensitive. The policy has spoken, and there is no second one.
-  if (earlier?.verdict.decision === "allow" && Equal.equals(earlier.input, pending.call.input)) {
-    return [gate, [respond(requestId, promptAnswer(pending, earlier.verdict))]]
-  }
-  return [waiting, [{ type: "check", requestId, pending }]]
+  const { toolCallId, call } = pending
+  // The policy has spoken about this very input, and is not asked twice.
+  if (via === "prompt" && gate.allowed.has(toolCallId) && Equal.equals(gate.allowed.get(toolCallId), call.input))
+    return [gate, [respond(requestId, promptAnswer(pending, { decision: "allow" }))]]
+  return [{ ...gate, open: new Map(gate.open).set(requestId, request) }, [{ type: "check", requestId, pending }]]
 }
 
 export const answered = (gate: Gate, requestId: string, verdict: Verdict): Step<Gate> => {
   const request = gate.open.get(requestId)
   if (request === undefined) return [gate, []]
-  const { pending } = request
+  const { pending, via } = request
+  if (verdict.decision === "ask") return [gate, [{ type: "agent.asking", requestId, reason: verdict.reason, pending }]]
   const open = without(gate.open, requestId)
-  if (request.via === "hook") {
-    const input = (verdict.decision === "allow" ? verdict.input : undefined) ?? pending.call.input
-    const verdicts = new Map(gate.verdicts).set(pending.toolCallId, { verdict, input })
-    return [{ open, verdicts }, [respond(requestId, hookAnswer(verdict))]]
-  }
-  return verdict.decision === "ask"
-    ? [gate, [asking(requestId, pending, verdict.reason)]]
-    : [{ ...gate, open }, [respond(requestId, promptAnswer(pending, verdict))]]
+  if (via === "prompt") return [{ ...gate, open }, [respond(requestId, promptAnswer(pending, verdict))]]
+  const allowed =
+    verdict.decision === "allow"
+      ? new Map(gate.allowed).set(pending.toolCallId, changedInput(pending, verdict) ?? pending.call.input)
+      : gate.allowed
+  return [{ open, allowed }, [respond(requestId, hookAnswer(pending, verdict))]]
 }
 
 export const withdrawn = (gate: Gate, requestId: string): Step<Gate> => [
@@ -86,5 +84,5 @@ export const withdrawn = (gate: Gate, requestId: string): Step<Gate> => [
 
 export const callEnded = (gate: Gate, toolCallId: string): Gate => ({
   ...gate,
-  verdicts: without(gate.verdicts, toolCallId),
+  allowed: without(gate.allowed, toolCallId),
 })
