@@ -1,46 +1,6 @@
-import { fileURLToPath } from "node:url"
 import { Eyrie } from "../../../src/eyrie.ts"
+import { opencode } from "../opencode-agent.ts"
 import { conforms } from "./conforms.ts"
-
-const model = {
-  reasoning: true,
-  cost: { input: 3, output: 15 },
-  modalities: { input: ["text", "image"], output: ["text"] },
-  limit: { context: 200_000, output: 32_000 },
-}
-
-/** The declaration of docs/acp-agents.md, with the scripted model, and with nothing to download. */
-const opencode = (modelUrl: string) => ({
-  command: fileURLToPath(new URL("../../../node_modules/.bin/opencode", import.meta.url)),
-  args: ["acp", "--pure"],
-  asksBeforeEveryTool: true,
-  workspaceConfig: [".opencode", "opencode.json", "opencode.jsonc"],
-  env: {
-    OPENCODE_SERVER_PASSWORD: "dummy",
-    OPENCODE_DISABLE_PROJECT_CONFIG: "1",
-    OPENCODE_CONFIG_CONTENT: JSON.stringify({
-      permission: { "*": "ask", task: "deny" },
-      experimental: { continue_loop_on_deny: true, mcp_timeout: 86_400_000 },
-      lsp: false,
-      formatter: false,
-      agent: { title: { disable: true } },
-      share: "disabled",
-      model: "scripted/claude-sonnet-4-5",
-      enabled_providers: ["scripted"],
-      provider: {
-        scripted: {
-          npm: "@ai-sdk/anthropic",
-          options: { baseURL: `${modelUrl}/v1`, apiKey: "dummy" },
-          models: { "claude-sonnet-4-5": model },
-        },
-      },
-    }),
-    OPENCODE_DISABLE_AUTOUPDATE: "1",
-    OPENCODE_DISABLE_DEFAULT_PLUGINS: "1",
-    OPENCODE_DISABLE_MODELS_FETCH: "1",
-    npm_config_offline: "true",
-  },
-})
 
 conforms({
   eyrie: ({ dataDir, env, modelUrl }) =>

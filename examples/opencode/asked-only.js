@@ -1,0 +1,14 @@
+// An OpenCode plugin: a shell line runs only if OpenCode asked about it. By itself, OpenCode does not ask about a line
+// that names no program, such as `> file`.
+export const AskedOnly = async () => {
+  const asked = new Set()
+  return {
+    event: async ({ event: { type, properties } }) => {
+      if (type === "permission.asked") asked.add(properties.tool?.callID)
+    },
+    // OpenCode calls this after its questions, and just before it starts the shell.
+    "shell.env": async ({ callID }) => {
+      if (!asked.delete(callID)) throw new Error("This line was not run. Send it again with `true; ` in front.")
+    },
+  }
+}

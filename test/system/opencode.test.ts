@@ -1,0 +1,29 @@
+/** What is particular to OpenCode, beyond the conformance suite. */
+import { readdirSync, readFileSync } from "node:fs"
+import { join } from "node:path"
+import { expect, it } from "@effect/vitest"
+import { Effect, Layer } from "effect"
+import { script } from "../../src/testing/index.ts"
+import { freshFolder, statuses } from "../e2e/policy-support.ts"
+import { endings } from "../support/events.ts"
+import { eyrieInSandbox, newSession, turn } from "../support/eyrie.ts"
+import { Sandbox } from "../support/sandbox.ts"
+import { opencode } from "./opencode-agent.ts"
+
+const withOpenCode = Layer.unwrap(
+  Sandbox.useSync(({ model }) => eyrieInSandbox({ config: { agents: { opencode: opencode(model.url) } } })),
+).pipe(Layer.provideMerge(Sandbox.layer()))
+
+const shell = (...lines: ReadonlyArray<string>) =>
+  script(lines.map((command) => ({ tool: "bash", input: { command } })))
+
+it.live("with the plugin, a shell line that names no program does not run until it is judged", () =>
+  Effect.gen(function* () {
+    const cwd = yield* freshFolder({ file: "kept" })
+    const { id } = yield* newSession({ provider: "opencode", cwd, mode: "safe" })
+    const events = yield* turn(id, shell("> file", "cd . > made", "true; > file", "true; cd .", "ls"))
+    expect(statuses(events)).toEqual(["error", "error", "denied", "ok", "ok"])
+    expect(endings(events)).toEqual(["completed"])
+    expect([readdirSync(cwd), readFileSync(join(cwd, "file"), "utf8")]).toEqual([["file"], "kept"])
+  }).pipe(Effect.provide(withOpenCode)),
+)
