@@ -13,6 +13,7 @@ import { allNative } from "../capabilities.ts"
 import { findExecutable, installationOf, type Program } from "../executable.ts"
 import { claudeArgs, PROTOCOL_ENV } from "./args.ts"
 import { claudeEnvironment, hasCredential } from "./environment.ts"
+import { eraseConversations } from "./erase.ts"
 import { notLoggedIn } from "./failures.ts"
 import { forkTranscript } from "./fork.ts"
 import { readHandle } from "./handle.ts"
@@ -20,7 +21,6 @@ import { canUseSpare, claim, SPARE_GREETING } from "./handshake.ts"
 import { claudeProtocol, type State } from "./protocol.ts"
 import { describeTool, isBuiltIn } from "./tools.ts"
 import { readSaved } from "./transcript-import.ts"
-import { eraseTranscripts } from "./transcript.ts"
 import { retune } from "./tuning.ts"
 import type { Line } from "./wire.ts"
 
@@ -96,7 +96,7 @@ export const claudeProvider: Effect.Effect<AgentProvider, never, RunnerServices>
     readSaved: flow(readSaved, withServices),
     keepSpares: (config) =>
       Effect.flatMap(commandLineOf(config), (commandLine) => spares.stock(sparePlan(commandLine))),
-    erase: flow(eraseTranscripts, withServices),
+    erase: flow(eraseConversations, withServices),
     createRunner: (options) => withServices(makeRunner(driver, options)),
   }
 })

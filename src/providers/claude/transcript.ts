@@ -5,16 +5,14 @@ import { Array as Arr, Effect, FileSystem, Option, Predicate, Schema, Stream } f
 import { AgentError } from "../../domain/errors.ts"
 import { maybe } from "../../domain/maybe.ts"
 import { Settings } from "../../domain/settings.ts"
-import type { RunnerConfig, Traces } from "../../runner/contract.ts"
+import type { RunnerConfig } from "../../runner/contract.ts"
 import { decodeLines } from "../../runner/lines.ts"
-import { claudeEnvironment } from "./environment.ts"
-import { type ClaudeHandle, readHandle } from "./handle.ts"
+import { claudeFolders } from "./folders.ts"
+import type { ClaudeHandle } from "./handle.ts"
 
 export type TranscriptServices = Settings | FileSystem.FileSystem
 
 const ROWS_PER_WRITE = 256
-/** Folders of the configuration that have an entry for each conversation. */
-const BY_SESSION = ["tasks", "session-env", "file-history"]
 
 export const isSessionId: (id: unknown) => id is string = Schema.is(Schema.String.check(Schema.isUUID()))
 
@@ -57,10 +55,7 @@ export const transcriptError = (code: string, message: string): AgentError =>
   new AgentError({ kind: "configuration", code, message })
 
 const projectsFolder = (config: RunnerConfig) =>
-  Settings.useSync((settings) => {
-    const { CLAUDE_CONFIG_DIR, HOME = settings.home } = claudeEnvironment(settings.env, config).env
-    return join(CLAUDE_CONFIG_DIR || join(HOME, ".claude"), "projects")
-  })
+  Effect.map(claudeFolders(config), ({ configuration }) => join(configuration, "projects"))
 
 /** As the CLI names it, but for very long paths. It finds a transcript in any folder. */
 const folderName = (cwd: string) => cwd.replace(/[^a-zA-Z0-9]/g, "-").slice(0, 200)
@@ -133,15 +128,3 @@ export const writeTranscript: (
   )
   return { sessionId }
 }, Effect.mapError(unwritable))
-
-export const eraseTranscripts: (traces: Traces) => Effect.Effect<void, AgentError, TranscriptServices> =
-  Effect.fnUntraced(function* ({ handle, providerSessionIds, config }) {
-    const fs = yield* FileSystem.FileSystem
-    const projects = yield* projectsFolder(config)
-    for (const id of new Set([readHandle(handle)?.sessionId, ...providerSessionIds].filter(isSessionId))) {
-      const transcript = Option.toArray(yield* Effect.option(findTranscript(id, config)))
-      const others = BY_SESSION.map((folder) => join(projects, "..", folder, id))
-      for (const path of [...transcript, ...transcript.map(folderBeside), ...others])
-        yield* fs.remove(path, { recursive: true, force: true })
-    }
-  }, Effect.mapError(unwritable))
