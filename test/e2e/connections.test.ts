@@ -134,10 +134,10 @@ layer(testEyrie({ env: daemonEnv }), { excludeTestServices: true })("connections
       credential: {
         kind: "bedrock",
         region: "eu-west-1",
-        keys: { accessKeyId: "AKIADUMMY", secretAccessKey: "dummy" },
+        keys: { accessKeyId: "AKIADUMMY", secretAccessKey: "s3cret-aws", sessionToken: "s3cret-session" },
       },
       call: "/model/the-model/invoke AWS4-HMAC-SHA256 Credential=AKIADUMMY/eu-west-1/bedrock/aws4_request",
-      exposed: [],
+      exposed: ["environ"],
     },
     {
       credential: { kind: "vertex", region: "us-east5", project: "mine" },
@@ -151,6 +151,22 @@ layer(testEyrie({ env: daemonEnv }), { excludeTestServices: true })("connections
       const { id } = yield* sessionOn(crypto.randomUUID(), { ...credential, baseUrl }, fields)
       assert.deepStrictEqual(yield* exposures(id), exposed)
       assert.deepStrictEqual([...calls], [call])
+    }),
+  )
+
+  it.effect("the session's own CLAUDE_ENV_FILE still runs where AWS keys are withheld", () =>
+    Effect.gen(function* () {
+      const CLAUDE_ENV_FILE = join(yield* temporaryFolder, "my env.sh")
+      writeFileSync(CLAUDE_ENV_FILE, "export MINE=set")
+      const keys = { accessKeyId: "AKIADUMMY", secretAccessKey: "s3cret-aws" }
+      const credential = { kind: "bedrock", region: "eu-west-1", keys, baseUrl: (yield* cloud).baseUrl }
+      const { id } = yield* sessionOn("own-file", credential, {
+        model: "the-model",
+        env: { ...offline, CLAUDE_ENV_FILE },
+      })
+      const command = 'echo "$MINE [$AWS_ACCESS_KEY_ID$AWS_SECRET_ACCESS_KEY]"'
+      const events = yield* turn(id, script([{ tool: "Bash", input: { command } }]))
+      assert.strictEqual(ofType(events, "tool.completed")[0]!.output, "set []")
     }),
   )
 

@@ -5,7 +5,7 @@ import { AgentError } from "../../domain/errors.ts"
 import type { Environment } from "../../domain/settings.ts"
 import { pickVariables, variableNames } from "../../domain/variables.ts"
 import type { RunnerConfig } from "../../runner/contract.ts"
-import { awsIdentity } from "../aws.ts"
+import { anthropicUrl, awsIdentity } from "../inherited.ts"
 
 /** The keys of the model providers that Pi knows. */
 const isKey = variableNames(`
@@ -36,8 +36,7 @@ export const piAccess = (
   { env: sessionEnv, credential, tuning, stateDir }: Pick<RunnerConfig, "env" | "credential" | "tuning" | "stateDir">,
 ): Effect.Effect<Access, AgentError> => {
   const env = { ...pickVariables(daemonEnv, isSetting), ...pickVariables(sessionEnv, (name) => !isKey(name)) }
-  // The daemon's base URL is the machine's way to Anthropic, unless it comes with a gateway's token.
-  const anthropicUrl = daemonEnv.ANTHROPIC_AUTH_TOKEN ? undefined : daemonEnv.ANTHROPIC_BASE_URL
+  const inheritedUrl = anthropicUrl(daemonEnv)
   // A login in the user's own Pi folder would win over the connection's key.
   const apart = { ...env, PI_CODING_AGENT_DIR: join(stateDir, "agent") }
   switch (credential.kind) {
@@ -48,11 +47,11 @@ export const piAccess = (
     }
     case "login": {
       const own = credential.configDir && { PI_CODING_AGENT_DIR: credential.configDir }
-      return Effect.succeed({ env: { ...env, ...own }, secrets: {}, ...at("anthropic", anthropicUrl) })
+      return Effect.succeed({ env: { ...env, ...own }, secrets: {}, ...at("anthropic", inheritedUrl) })
     }
     case "api-key": {
       const provider = /^([^/]+)\//.exec(tuning.model ?? "")?.[1] ?? "anthropic"
-      const baseUrl = credential.baseUrl ?? (provider === "anthropic" ? anthropicUrl : undefined)
+      const baseUrl = credential.baseUrl ?? (provider === "anthropic" ? inheritedUrl : undefined)
       // By name, because Pi would run a key that starts with `!`, and expand a `$` in one.
       const config = { apiKey: "$CONNECTION_API_KEY", ...(baseUrl && { baseUrl }) }
       const secrets = { CONNECTION_API_KEY: Redacted.value(credential.apiKey) }
@@ -62,7 +61,7 @@ export const piAccess = (
     case "gateway": {
       const name = credential.kind === "oauth" ? "ANTHROPIC_OAUTH_TOKEN" : "ANTHROPIC_AUTH_TOKEN"
       const secrets = { [name]: Redacted.value(credential.token) }
-      return Effect.succeed({ env: apart, secrets, ...at("anthropic", credential.baseUrl ?? anthropicUrl) })
+      return Effect.succeed({ env: apart, secrets, ...at("anthropic", credential.baseUrl ?? inheritedUrl) })
     }
     case "bedrock": {
       const identity = { ...awsIdentity(daemonEnv, credential), AWS_REGION: credential.region }

@@ -2,9 +2,9 @@ import { assert, it } from "@effect/vitest"
 import { NodeServices } from "@effect/platform-node"
 import { Effect, FileSystem, Redacted } from "effect"
 import type { Environment } from "../../../src/domain/settings.ts"
-import { claudeEnvironment, hasCredential } from "../../../src/providers/claude/environment.ts"
+import { claudeEnvironment, type Config } from "../../../src/providers/claude/environment.ts"
+import { hasCredential } from "../../../src/providers/claude/login.ts"
 
-type Config = Parameters<typeof claudeEnvironment>[1]
 const plain: Config = { env: {}, credential: { kind: "default" }, longContext: undefined, purpose: "session" }
 
 const built = (daemonEnv: Environment, config: Partial<Config> = {}) => {
@@ -65,6 +65,21 @@ it("a Bedrock connection takes the daemon's AWS identity only when it has none o
   assert.deepStrictEqual(
     built(daemonEnv, { credential: { ...credential, profile: "p" }, env: { AWS_ACCESS_KEY_ID: "other" } }),
     { ...always, AWS_PROFILE: "p" },
+  )
+})
+
+it("a cloud's keys are withheld from the shell, unless the session gave them", () => {
+  const keys = { AWS_ACCESS_KEY_ID: "id", AWS_SECRET_ACCESS_KEY: "secret" }
+  const withheld = (daemonEnv: Environment, env = {}) =>
+    claudeEnvironment(daemonEnv, { ...plain, env }).env.WITHHELD_VARIABLES
+  assert.deepStrictEqual(
+    [
+      withheld({ CLAUDE_CODE_USE_BEDROCK: "1", AWS_REGION: "mine", ...keys }),
+      withheld({ CLAUDE_CODE_USE_FOUNDRY: "1", AZURE_CLIENT_SECRET: "secret", ...keys }),
+      withheld({ CLAUDE_CODE_USE_BEDROCK: "1", ...keys }, keys),
+      withheld(key, keys),
+    ],
+    ["AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY", "AZURE_CLIENT_SECRET", undefined, undefined],
   )
 })
 

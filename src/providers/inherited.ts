@@ -1,14 +1,19 @@
-/** The AWS identity of a Bedrock connection, as the variables that the AWS SDK reads. */
+/** What a stored connection takes from the daemon's environment, where it does not say for itself. */
 import { Redacted } from "effect"
 import type { StoredCredential } from "../domain/connection.ts"
 import type { Environment } from "../domain/settings.ts"
 import { pickVariables, variableNames } from "../domain/variables.ts"
+
+/** The daemon's base URL is the machine's way to Anthropic, unless it comes with a gateway's token. */
+export const anthropicUrl = (daemonEnv: Environment): string | undefined =>
+  daemonEnv.ANTHROPIC_AUTH_TOKEN ? undefined : daemonEnv.ANTHROPIC_BASE_URL
 
 const reveal = (secret: Redacted.Redacted | undefined) => secret && Redacted.value(secret)
 
 const isAws = variableNames("AWS_*")
 const isAwsFile = variableNames("AWS_CONFIG_FILE AWS_SHARED_CREDENTIALS_FILE AWS_CA_BUNDLE")
 
+/** The identity of a Bedrock connection, as the variables that the AWS SDK reads. */
 export const awsIdentity = (
   daemonEnv: Environment,
   { apiKey, keys, profile }: Extract<StoredCredential, { kind: "bedrock" }>,
