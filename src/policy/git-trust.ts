@@ -5,7 +5,7 @@
  */
 import { dirname, join, resolve } from "node:path"
 import { Effect } from "effect"
-import { configVariables, fields, type Git, type GitServices, makeGit, toText } from "../workspace/git.ts"
+import { configVariables, fields, type Git, type GitServices, INERT, makeGit, toText } from "../workspace/git.ts"
 import { exists, isInside, realPath, textOf } from "./disk.ts"
 import { runsCode } from "./places.ts"
 
@@ -23,7 +23,6 @@ const STAND_INS: ReadonlyArray<readonly [key: RegExp, value: string]> = [
 /** The first value of these counts, so they cannot be overridden. A repository that sets one gets no transport. */
 const TRANSPORTS = /^remote\..*\.(uploadpack|receivepack|vcs)$|^core\.gitproxy$|^protocol\.(.*\.)?allow$/s
 
-const ALWAYS = { "core.hooksPath": "/dev/null", "core.fsmonitor": "false" }
 const MAX_SUBMODULE_DEPTH = 8
 
 interface Setting {
@@ -67,7 +66,7 @@ const overridesFor = (settings: ReadonlyArray<Setting>): Readonly<Record<string,
     const users = key.startsWith("credential.") ? undefined : settings.findLast((each) => each.own && each.key === key)
     return standIn === undefined ? [] : [[key, users?.value ?? standIn] as const]
   })
-  return { ...ALWAYS, ...Object.fromEntries(overrides) }
+  return { ...INERT, ...Object.fromEntries(overrides) }
 }
 
 /**

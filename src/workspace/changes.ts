@@ -7,7 +7,7 @@ import { Conflict, NotFound, StoreError } from "../domain/errors.ts"
 import type { FileChange } from "../domain/events.ts"
 import type { Session } from "../domain/session.ts"
 import { Blobs } from "../store/blobs.ts"
-import { combine, summarize, toPatch } from "./edits.ts"
+import { combine, type Edit, stage, summarize, toPatch } from "./edits.ts"
 import { makeLocks } from "./locks.ts"
 import { findRoot, type WorkspaceServices } from "./repository.ts"
 import { restore } from "./restore.ts"
@@ -17,8 +17,13 @@ import { editsSince, takeSnapshot } from "./snapshot.ts"
 type Place = Pick<Session, "id" | "cwd">
 type Services = WorkspaceServices | SqlClient.SqlClient | Blobs
 
-const shadowOf = (session: Place, root: string) =>
-  Blobs.useSync((blobs) => ({ folder: join(blobs.sessionFolder(session.id), "git"), root }))
+const shadowFolder = (session: Place) => Blobs.useSync((blobs) => join(blobs.sessionFolder(session.id), "git"))
+
+const shadowOf = (session: Place, root: string) => Effect.map(shadowFolder(session), (folder) => ({ folder, root }))
+
+/** A diff reads only the shadow's objects, so it works after the user's folder has gone. */
+const stageForDiff = (session: Place, edits: ReadonlyArray<Edit>) =>
+  Effect.flatMap(shadowFolder(session), (folder) => stage({ folder, root: folder }, edits))
 
 const recordFailure =
   (session: Place, runId: string) =>
@@ -69,30 +74,33 @@ const afterRun = Effect.fnUntraced(function* (session: Place, runId: string) {
   const [record] = yield* readRecords(session.id, runId)
   if (record?._tag === "Failed") return yield* new StoreError({ code: record.code, message: record.message })
   if (record?._tag !== "Closed" || record.edits.length === 0) return []
-  return yield* summarize(yield* shadowOf(session, record.root), record.edits)
-})
+  return yield* summarize(yield* stageForDiff(session, record.edits))
+}, Effect.scoped)
 
 const patch = Effect.fnUntraced(function* (session: Place, runId?: string) {
   const records =
     runId === undefined
       ? (yield* readRecords(session.id)).filter(RunRecord.guards.Closed)
       : [yield* finished(session, runId)]
-  const [first] = records
-  if (first === undefined) return new Uint8Array()
-  return yield* toPatch(yield* shadowOf(session, first.root), combine(records.flatMap((record) => record.edits)))
-})
+  const edits = combine(records.flatMap((record) => record.edits))
+  return edits.length === 0 ? new Uint8Array() : yield* toPatch(yield* stageForDiff(session, edits))
+}, Effect.scoped)
 
-const revert = Effect.fnUntraced(function* (session: Place, runId: string) {
-  const { _tag, root, edits } = yield* finished(session, runId)
-  if (_tag === "Reverted")
-    return yield* new Conflict({ code: "already_reverted", message: `Run "${runId}" is already reverted.` })
-  if ((yield* readRecords(session.id)).at(-1)?._tag === "Open") return yield* runActive
-  const shadow = yield* shadowOf(session, root)
-  const files = yield* summarize(shadow, edits)
-  yield* restore(shadow, edits, session.cwd)
-  yield* writeRecord(session.id, runId, { _tag: "Reverted", root, edits })
-  return files
-}, Effect.uninterruptible)
+const revert = Effect.fnUntraced(
+  function* (session: Place, runId: string) {
+    const { _tag, root, edits } = yield* finished(session, runId)
+    if (_tag === "Reverted")
+      return yield* new Conflict({ code: "already_reverted", message: `Run "${runId}" is already reverted.` })
+    if ((yield* readRecords(session.id)).at(-1)?._tag === "Open") return yield* runActive
+    const staged = yield* stage(yield* shadowOf(session, root), edits)
+    const files = yield* summarize(staged)
+    yield* restore(staged, root, session.cwd)
+    yield* writeRecord(session.id, runId, { _tag: "Reverted", root, edits })
+    return files
+  },
+  Effect.scoped,
+  Effect.uninterruptible,
+)
 
 export class Changes extends Context.Service<
   Changes,

@@ -29,7 +29,7 @@ export const combine = (edits: ReadonlyArray<Edit>): Array<Edit> => {
 
 const version = (mode: string, id: string) => (mode === "000000" ? null : { mode, id })
 
-/** Reads `git diff-tree -z --raw`. */
+/** Reads `git diff-index -z --raw`. */
 export const parseEdits = (output: Raw): Array<Edit> =>
   Array.from(
     output.matchAll(/:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]+)\0/gy),
@@ -40,45 +40,43 @@ export const parseEdits = (output: Raw): Array<Edit> =>
     }),
   )
 
-export interface Staged {
+/** One side of some edits, as git can work with it. */
+interface StagedSide {
   /** Works on an index of its own, which holds these files and no others. */
   readonly git: Git
   readonly tree: string
 }
 
+export interface Staged extends Readonly<Record<Side, StagedSide>> {
+  readonly edits: ReadonlyArray<Edit>
+}
+
 export const stage = Effect.fnUntraced(function* (
   shadow: Shadow,
   edits: ReadonlyArray<Edit>,
-  side: Side,
 ): Effect.fn.Return<Staged, StoreError, WorkspaceServices | Scope.Scope> {
   const fs = yield* FileSystem.FileSystem
   const scratch = yield* orStoreError(fs.makeTempDirectoryScoped({ directory: shadow.folder }))
-  const git = yield* shadowGit(shadow, join(scratch, "index"))
-  const entries = edits.flatMap(({ path, [side]: file }) => (file ? [`${file.mode} ${file.id}\t${path}`] : []))
-  yield* git(["update-index", "-z", "--index-info"], { stdin: terminated(entries) })
-  return { git, tree: (yield* git(["write-tree"])).trim() }
+  const stageSide = Effect.fnUntraced(function* (side: Side) {
+    const git = yield* shadowGit(shadow, join(scratch, side))
+    const entries = edits.flatMap(({ path, [side]: file }) => (file ? [`${file.mode} ${file.id}\t${path}`] : []))
+    yield* git(["update-index", "-z", "--index-info"], { stdin: terminated(entries) })
+    return { git, tree: (yield* git(["write-tree"])).trim() }
+  })
+  const [before, after] = yield* Effect.all([stageSide("before"), stageSide("after")], { concurrency: 2 })
+  return { edits, before, after }
 })
 
-const diff = Effect.fnUntraced(function* (shadow: Shadow, edits: ReadonlyArray<Edit>, format: ReadonlyArray<string>) {
-  // It reads objects only, so it works after the user's folder has gone.
-  const detached = { ...shadow, root: shadow.folder }
-  const before = yield* stage(detached, edits, "before")
-  const after = yield* stage(detached, edits, "after")
-  return yield* after.git(["diff-tree", "-r", "--find-renames", ...format, before.tree, after.tree])
-}, Effect.scoped)
+const diff = ({ before, after }: Staged, ...format: ReadonlyArray<string>) =>
+  after.git(["diff-tree", "-r", "--find-renames", ...format, before.tree, after.tree])
 
-export const toPatch = (
-  shadow: Shadow,
-  edits: ReadonlyArray<Edit>,
-): Effect.Effect<Uint8Array, StoreError, WorkspaceServices> => Effect.map(diff(shadow, edits, ["--binary"]), toBytes)
+export const toPatch = (staged: Staged): Effect.Effect<Uint8Array, StoreError> =>
+  Effect.map(diff(staged, "--binary"), toBytes)
 
-export const summarize = Effect.fnUntraced(function* (
-  shadow: Shadow,
-  edits: ReadonlyArray<Edit>,
-): Effect.fn.Return<Array<FileChange>, StoreError, WorkspaceServices> {
-  const byPath = new Map(edits.map((edit) => [edit.path, edit]))
+export const summarize = Effect.fnUntraced(function* (staged: Staged): Effect.fn.Return<Array<FileChange>, StoreError> {
+  const byPath = new Map(staged.edits.map((edit) => [edit.path, edit]))
   const status = (edit?: Edit) => (!edit?.before ? "added" : edit.after ? "modified" : "deleted")
-  const output = yield* diff(shadow, edits, ["--numstat", "-z"])
+  const output = yield* diff(staged, "--numstat", "-z")
   // A binary file has "-" for its counts, and a rename has an empty field and two paths.
   return Array.from(
     output.matchAll(/(\S+)\t(\S+)\t(?:\0([^\0]+)\0)?([^\0]+)\0/gy),

@@ -16,7 +16,7 @@ export const toRaw = (text: string): Raw => Buffer.from(text).toString("latin1")
 export const fields = (output: Raw): Array<Raw> => output.split("\0").slice(0, -1)
 export const terminated = (items: ReadonlyArray<Raw>, end = "\0"): Raw => items.map((item) => item + end).join("")
 
-export interface GitOptions {
+interface GitOptions {
   readonly cwd: string
   readonly env?: Environment
   /** Wins over every configuration file. */
@@ -29,7 +29,8 @@ export type Git = (args: ReadonlyArray<string>, options?: Partial<GitOptions>) =
 
 export type GitServices = Settings | ChildProcessSpawner.ChildProcessSpawner
 
-const inert = { "core.hooksPath": "/dev/null", "core.fsmonitor": "false" }
+/** Configuration that keeps git from starting hooks and a file monitor. */
+export const INERT: Readonly<Record<string, string>> = { "core.hooksPath": "/dev/null", "core.fsmonitor": "false" }
 
 /** Unlike `-c`, variables can carry a key that contains `=`. */
 export const configVariables = (config: Readonly<Record<string, string>>, first = 0): Record<string, string> =>
@@ -66,7 +67,7 @@ export const makeGit = Effect.fnUntraced(function* (base: GitOptions): Effect.fn
           XDG_CONFIG_HOME: env.XDG_CONFIG_HOME,
           // A partial clone fetches missing objects unasked, with a command of its own choice.
           GIT_ALLOW_PROTOCOL: "",
-          ...configVariables({ ...inert, ...base.config, ...options.config }),
+          ...configVariables({ ...INERT, ...base.config, ...options.config }),
           ...base.env,
           ...options.env,
         },

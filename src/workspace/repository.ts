@@ -4,7 +4,7 @@ import { Effect, FileSystem } from "effect"
 import { StoreError } from "../domain/errors.ts"
 import { Settings } from "../domain/settings.ts"
 import { orStoreError } from "../store/errors.ts"
-import { fields, type Git, type GitServices, makeGit, type Raw, toRaw, toText } from "./git.ts"
+import { fields, type Git, type GitServices, makeGit, type Raw, revParse, toRaw, toText } from "./git.ts"
 
 export type WorkspaceServices = GitServices | FileSystem.FileSystem
 
@@ -40,12 +40,19 @@ const switchesFor = (key: string): Array<[string, string]> => {
   return ["clean", "smudge", "process", "required"].map((name) => [`${section}.${name}`, ""])
 }
 
+/** GIT_WORK_TREE overrules `core.worktree`, which could point anywhere. */
+const at = (root: string) => ({ cwd: root, env: { GIT_WORK_TREE: root, GIT_CEILING_DIRECTORIES: dirname(root) } })
+
+/** Asks `git rev-parse` about the repository itself. That starts no filter or hook, so none need be turned off. */
+export const askRepository = (
+  root: string,
+  question: "--git-dir" | "--git-common-dir" | "--show-object-format",
+): Effect.Effect<string, StoreError, GitServices> => Effect.flatMap(makeGit(at(root)), (git) => revParse(git, question))
+
 export const openRepository = Effect.fnUntraced(function* (
   root: string,
 ): Effect.fn.Return<Git, StoreError, GitServices> {
-  // GIT_WORK_TREE overrules `core.worktree`, which could point anywhere.
-  const place = { cwd: root, env: { GIT_WORK_TREE: root, GIT_CEILING_DIRECTORIES: dirname(root) } }
-  const git = yield* makeGit(place)
+  const git = yield* makeGit(at(root))
   const switches = fields(yield* git(["config", "--list", "--name-only", "-z"])).flatMap(switchesFor)
   if (switches.some(([key]) => toRaw(toText(key)) !== key)) {
     return yield* new StoreError({
@@ -53,5 +60,5 @@ export const openRepository = Effect.fnUntraced(function* (
       message: `The git configuration of ${root} has a filter or hook whose name is not UTF-8, so Eyrie cannot turn it off. Remove it.`,
     })
   }
-  return yield* makeGit({ ...place, config: Object.fromEntries(switches.map(([key, off]) => [toText(key), off])) })
+  return yield* makeGit({ ...at(root), config: Object.fromEntries(switches.map(([key, off]) => [toText(key), off])) })
 })

@@ -2,20 +2,19 @@
 import { join } from "node:path"
 import { Effect, FileSystem } from "effect"
 import { Conflict, StoreError } from "../domain/errors.ts"
-import { type Edit, type Side, stage, type Staged } from "./edits.ts"
+import type { Edit, Side, Staged } from "./edits.ts"
 import { fields, type Raw, toText } from "./git.ts"
 import { isUnder, withParents } from "./paths.ts"
-import type { WorkspaceServices } from "./repository.ts"
-import type { Shadow } from "./shadow.ts"
 
 const list = (paths: ReadonlyArray<Raw>) =>
   paths.slice(0, 10).map(toText).join(", ") + (paths.length > 10 ? ` and ${paths.length - 10} more` : "")
 
 /** Where the disk differs from one side of the edits. */
-const differences = Effect.fnUntraced(function* ({ git }: Staged, edits: ReadonlyArray<Edit>, side: Side) {
+const differences = Effect.fnUntraced(function* (staged: Staged, side: Side) {
+  const { git } = staged[side]
   yield* git(["update-index", "-q", "--refresh"])
   const changed = fields(yield* git(["diff-files", "--name-only", "-z"]))
-  const absent = edits.flatMap((edit) => (edit[side] ? [] : edit.path))
+  const absent = staged.edits.flatMap((edit) => (edit[side] ? [] : edit.path))
   if (absent.length === 0) return changed
   // Ignored files are listed too: git would overwrite them without a word.
   const others = fields(yield* git(["ls-files", "--others", "-z"]))
@@ -35,12 +34,15 @@ const keepPermissions = Effect.fnUntraced(function* (root: string, edits: Readon
 })
 
 export const restore: (
-  shadow: Shadow,
-  edits: ReadonlyArray<Edit>,
+  staged: Staged,
+  root: string,
   cwd: string,
-) => Effect.Effect<void, Conflict | StoreError, WorkspaceServices> = Effect.fnUntraced(function* (shadow, edits, cwd) {
-  const staged = { before: yield* stage(shadow, edits, "before"), after: yield* stage(shadow, edits, "after") }
-  const changed = yield* differences(staged.after, edits, "after")
+) => Effect.Effect<void, Conflict | StoreError, FileSystem.FileSystem> = Effect.fnUntraced(function* (
+  staged,
+  root,
+  cwd,
+) {
+  const changed = yield* differences(staged, "after")
   if (changed.length > 0) {
     return yield* new Conflict({
       code: "files_changed",
@@ -50,10 +52,10 @@ export const restore: (
 
   // git removes folders that become empty, but not the one it runs in, which the agent's process is in too.
   const checkOut = (from: Side, to: Side) => staged[from].git(["read-tree", "--reset", "-u", staged[to].tree], { cwd })
-  yield* keepPermissions(shadow.root, edits)
+  yield* keepPermissions(root, staged.edits)
   yield* checkOut("after", "before").pipe(
     // git only warns of a file that it could not delete.
-    Effect.andThen(differences(staged.before, edits, "before")),
+    Effect.andThen(differences(staged, "before")),
     Effect.filterOrFail(
       (left) => left.length === 0,
       (left) =>

@@ -8,9 +8,9 @@ import { Effect, FileSystem, Option, type PlatformError, Schema } from "effect"
 import type { StoreError } from "../domain/errors.ts"
 import { orStoreError } from "../store/errors.ts"
 import { type Edit, parseEdits } from "./edits.ts"
-import { fields, type Git, type Raw, revParse, terminated, toText } from "./git.ts"
+import { fields, type Git, type Raw, terminated, toText } from "./git.ts"
 import { isUnder } from "./paths.ts"
-import { dataFolderFrom, openRepository, type WorkspaceServices } from "./repository.ts"
+import { askRepository, dataFolderFrom, type WorkspaceServices } from "./repository.ts"
 import { initShadow, type Shadow, shadowGit } from "./shadow.ts"
 
 /** A larger file is not copied into the shadow. */
@@ -50,10 +50,9 @@ const unreliableEntries = Effect.fnUntraced(function* (git: Git, objects: string
   return files.flatMap(([, tag, , , path = "", size], n) => (tag === "H" && size === sizes[n] ? [] : [path]))
 })
 
-/** Starts the shadow's index afresh whenever the user's has changed. */
-const followIndex = Effect.fnUntraced(function* (shadow: Shadow, repository: Git, objects: string) {
+/** Starts the shadow's index afresh whenever the user's, which is in the git folder `source`, has changed. */
+const followIndex = Effect.fnUntraced(function* (shadow: Shadow, source: string, objects: string) {
   const fs = yield* FileSystem.FileSystem
-  const source = yield* revParse(repository, "--git-dir")
   const info = yield* ifPresent(fs.stat(join(source, "index")))
   const stamp = JSON.stringify([source, info?.ino, info?.mtime], (_, n) => (typeof n === "bigint" ? `${n}` : n))
   const stampFile = join(shadow.folder, "followed")
@@ -61,7 +60,7 @@ const followIndex = Effect.fnUntraced(function* (shadow: Shadow, repository: Git
 
   const index = join(shadow.folder, "index")
   yield* Effect.forEach([stampFile, index], (file) => fs.remove(file, { force: true }))
-  yield* initShadow(shadow, yield* revParse(repository, "--show-object-format"))
+  yield* initShadow(shadow, yield* askRepository(shadow.root, "--show-object-format"))
   if (info) {
     const parts = (yield* fs.readDirectory(source)).filter((name) => /^(index$|sharedindex\.)/.test(name))
     yield* Effect.forEach(parts, (name) => fs.copyFile(join(source, name), join(shadow.folder, name)))
@@ -91,7 +90,8 @@ const isStorable = Effect.fnUntraced(
   Effect.catch(({ reason }) => Effect.succeed(reason._tag === "NotFound")),
 )
 
-const capture = Effect.fnUntraced(function* (shadow: Shadow, objects: string) {
+/** Brings the shadow's index into line with the disk. Gives the paths that it leaves unseen. */
+const updateIndex = Effect.fnUntraced(function* (shadow: Shadow, objects: string) {
   const git = yield* shadowGit(shadow)
   const dataDir = yield* dataFolderFrom(shadow.root)
   const isData = isUnder([dataDir])
@@ -130,7 +130,7 @@ const capture = Effect.fnUntraced(function* (shadow: Shadow, objects: string) {
   // Without borrowing: an object that the user's store has only by chance may not stay there.
   if (fresh.length > 0)
     yield* git(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], { stdin: terminated(fresh) })
-  return { tree: (yield* git(["write-tree"], borrowing(objects))).trim(), objects, unseen }
+  return unseen
 })
 
 /** A git that was killed leaves its lock. Only a session's one owner takes its snapshots, so no lock here is live. */
@@ -140,14 +140,18 @@ const unlock = ({ folder }: Shadow) =>
 export const takeSnapshot: (shadow: Shadow) => Effect.Effect<Snapshot, StoreError, WorkspaceServices> =
   Effect.fnUntraced(function* (shadow: Shadow) {
     const fs = yield* FileSystem.FileSystem
-    const repository = yield* openRepository(shadow.root)
-    const common = yield* revParse(repository, "--git-common-dir")
+    const [gitDir, common] = yield* Effect.all(
+      [askRepository(shadow.root, "--git-dir"), askRepository(shadow.root, "--git-common-dir")],
+      { concurrency: 2 },
+    )
     const objects = join(common, "objects")
     yield* unlock(shadow)
-    yield* followIndex(shadow, repository, objects)
+    yield* followIndex(shadow, gitDir, objects)
     const excludes = yield* ifPresent(fs.readFile(join(common, "info", "exclude")))
     yield* fs.writeFile(join(shadow.folder, "info", "exclude"), excludes ?? new Uint8Array())
-    return yield* capture(shadow, objects)
+    const unseen = yield* updateIndex(shadow, objects)
+    const git = yield* shadowGit(shadow)
+    return { tree: (yield* git(["write-tree"], borrowing(objects))).trim(), objects, unseen }
   }, orStoreError)
 
 /** What differs from the latest snapshot. From here on, the shadow holds both versions of those files itself. */
@@ -160,16 +164,16 @@ export const editsSince: (
 ) {
   const git = yield* shadowGit(shadow)
   yield* unlock(shadow)
-  const after = yield* capture(shadow, before.objects)
-  if (after.tree === before.tree) return []
+  const unseen = yield* updateIndex(shadow, before.objects)
   // A file that merely came into view, as when .gitignore changes, is not new: a revert must not delete it.
-  const isUnseen = isUnder([...before.unseen, ...after.unseen])
+  const isUnseen = isUnder([...before.unseen, ...unseen])
   const raw = yield* git(
-    ["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=all", before.tree, after.tree],
+    ["diff-index", "--cached", "-z", "--no-renames", "--ignore-submodules=all", before.tree, "--"],
     borrowing(before.objects),
   )
   const edits = parseEdits(raw).filter(({ path }) => !isUnseen(path))
   const ids = edits.flatMap((edit) => edit.before?.id ?? [])
+  if (ids.length === 0) return edits
   yield* git(["pack-objects", "--quiet", "--window=0", join(shadow.folder, "objects", "pack", "pack")], {
     ...borrowing(before.objects),
     stdin: terminated(ids, "\n"),

@@ -16,6 +16,8 @@ import { findRoot, openRepository, type WorkspaceServices } from "./repository.t
 const patiently = <A>(command: Effect.Effect<A, StoreError>) =>
   Effect.retry(command, { times: 3, schedule: Schedule.jittered(Schedule.exponential("20 millis")) })
 
+const ON_ALL_CORES = { "checkout.workers": "0" }
+
 const invalid = (code: string, message: string) => new InvalidRequest({ code, message })
 
 const hasBranch = (git: Git, branch: string) => Effect.isSuccess(git(["show-ref", "--verify", `refs/heads/${branch}`]))
@@ -25,17 +27,24 @@ const plan = Effect.fnUntraced(function* (sessionId: string, root: string, git: 
   const { home } = yield* Settings
   const fs = yield* FileSystem.FileSystem
   const { base = "HEAD", branch = `eyrie/${sessionId}` } = options
-  const common = yield* revParse(git, "--git-common-dir")
-  const commit = yield* revParse(git, "--verify", "--end-of-options", `${base}^{commit}`).pipe(
-    Effect.mapError(() =>
-      invalid("worktree_base_not_found", `A worktree starts from a commit, and "${base}" is none in ${root}.`),
-    ),
+  const { common, commit, checkedName, isTaken } = yield* Effect.all(
+    {
+      common: revParse(git, "--git-common-dir"),
+      commit: Effect.orElseSucceed(revParse(git, "--verify", "--end-of-options", `${base}^{commit}`), () => ""),
+      checkedName: Effect.orElseSucceed(git(["check-ref-format", "--branch", branch]), () => ""),
+      isTaken: hasBranch(git, branch),
+    },
+    { concurrency: "unbounded" },
   )
+  if (commit === "")
+    return yield* invalid(
+      "worktree_base_not_found",
+      `A worktree starts from a commit, and "${base}" is none in ${root}.`,
+    )
   // git expands some names, such as `@{-1}`, to those of other branches.
-  const checked = yield* Effect.orElseSucceed(git(["check-ref-format", "--branch", branch]), () => "")
-  if (toText(checked) !== `${branch}\n`)
+  if (toText(checkedName) !== `${branch}\n`)
     return yield* invalid("worktree_branch_invalid", `"${branch}" is not a valid name for a git branch.`)
-  if (yield* hasBranch(git, branch)) {
+  if (isTaken) {
     return yield* new Conflict({
       code: "worktree_branch_exists",
       message: `The branch "${branch}" exists. To go on from it, give it as worktree.base, with a new branch name.`,
@@ -74,7 +83,7 @@ const create = Effect.fnUntraced(function* (
   )
   // The configuration can differ by branch, so the filters to turn off are known only now.
   const inside = yield* openRepository(path)
-  yield* inside(["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"])
+  yield* inside(["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"], { config: ON_ALL_CORES })
 
   if (options.copy?.length) yield* copyFiles(git, options.copy, root, path)
   const folder = join(path, relative(root, yield* orStoreError(fs.realPath(cwd))))
