@@ -8,7 +8,7 @@ import { exists, isInside, realPath } from "./disk.ts"
 import type { Places } from "./places.ts"
 import { type CommandPattern, matchesExactly, matchesPieces, mayMatch, parseCommandPattern } from "./shell/patterns.ts"
 
-export type Rule = { readonly text: string } & (
+type Rule = { readonly text: string } & (
   | { readonly kind: "run"; readonly command: string | undefined; readonly pattern: CommandPattern | undefined }
   | { readonly kind: "read" | "write"; readonly path: string | undefined }
   | { readonly kind: "network"; readonly domain: string | undefined }
@@ -112,18 +112,23 @@ const wildcard = (pattern: string, text: string) => matchesPieces(pattern.split(
 /** Claude Code has had two names for the tool that starts a sub-agent. */
 const canonical = (name: string) => name.toLowerCase().replace(/^task$/, "agent")
 
-const namesTool = (rule: Rule, { name, input }: ToolCall): boolean => {
+/** An agent may forgive the case of a sub-agent's or a skill's name, and the marks round and in it. */
+const loosely = (name: string) => name.toLowerCase().replace(/[\s/_-]/g, "")
+
+const namesTool = (rule: Rule, { name, input }: ToolCall, side: Side): boolean => {
   if (rule.kind !== "tool") return false
   const [wanted, actual] = [canonical(rule.name), canonical(name)]
   const wholeSource = /^mcp__(?!.*__)/.test(wanted) && actual.startsWith(`${wanted}__`)
   if (!wholeSource && !wildcard(wanted, actual)) return false
-  const { subagent_type: agent = "general-purpose", skill = agent } = Object(input)
-  return rule.subject === undefined || wildcard(rule.subject.replace(/:\*$/, "*"), String(skill))
+  if (rule.subject === undefined) return true
+  const { subagent_type: agent = "general-purpose", skill } = Object(input)
+  const [pattern, subject] = [rule.subject.replace(/:\*$/, "*"), String(actual === "skill" ? skill : agent)]
+  return side === "deny" ? wildcard(loosely(pattern), loosely(subject)) : wildcard(pattern, subject)
 }
 
 /** Whether a rule is about the call as a whole: its tool, or its very command. */
 export const coversCall = (rule: Rule, call: ToolCall, side: Side): boolean => {
-  if (rule.kind !== "run") return namesTool(rule, call)
+  if (rule.kind !== "run") return namesTool(rule, call, side)
   if (call.action.kind !== "shell") return false
   const command = call.action.command.trim()
   if (rule.command === undefined || rule.command === command) return true

@@ -163,7 +163,26 @@ const denying: ReadonlyArray<Row> = [
   ],
   ["Edit(src/lib/**)", ["rm -r src", "mv src/lib x", "cd src; touch lib/new"], ["rm src/a.ts", "cp README.md src"]],
   ["WebFetch(domain:evil.test)", [fetch("https://EVIL.test./x")], [fetch("https://example.com")]],
-  ["Task(Explore)", [["Agent", { prompt: "", subagent_type: "Explore" }]], [["Agent", { prompt: "" }]]],
+  [
+    "Task(Explore)",
+    [
+      ["Agent", { prompt: "", subagent_type: "Explore" }],
+      ["Agent", { prompt: "", subagent_type: "explore" }],
+      ["Agent", { prompt: "", subagent_type: "Explore", skill: "other" }],
+    ],
+    [
+      ["Agent", { prompt: "" }],
+      ["Agent", { prompt: "", skill: "Explore" }],
+    ],
+  ],
+  [
+    "Skill(ship-it)",
+    [
+      ["Skill", { skill: "ship-it" }],
+      ["Skill", { skill: " /Ship-It" }],
+    ],
+    [["Skill", { skill: "ship" }]],
+  ],
   ["Grep", [["Grep", { pattern: "x" }]], [read("README.md")]],
   ["mcp__*", [["mcp__db__get", {}]], ["ls"]],
 ]
