@@ -1,5 +1,5 @@
 /** Puts a tool call before a person: what is asked, why, and what would happen. */
-import { resolve } from "node:path"
+import { normalize, resolve } from "node:path"
 import { Effect, FileSystem, TextDiff } from "effect"
 import type { ApprovalRequest } from "../domain/approval.ts"
 import type { Judgement } from "../domain/policy.ts"
@@ -59,7 +59,7 @@ const show = Effect.fnUntraced(function* (
     preview: JSON.stringify(input ?? {}, null, 2),
     previewFormat: "json",
   })
-  const files = "paths" in action ? action.paths.map((path) => shortPath({ cwd }, path)).join(", ") : ""
+  const files = "paths" in action ? action.paths.map((path) => shortPath({ cwd }, normalize(path))).join(", ") : ""
   switch (action.kind) {
     case "question":
       return { kind: "question", summary: action.questions[0]?.question ?? name, questions: action.questions }

@@ -1,4 +1,7 @@
-/** The pure pipeline: deny rules, closed places, what is free, allow rules, and last the mode. */
+/**
+ * The pure pipeline: deny rules, closed places, what is free, allow rules, and last the mode. `assess` takes the first
+ * three steps, which settle most calls. `decide` takes the others, for which grants must be looked up.
+ */
 import { isAbsolute } from "node:path"
 import { Glob } from "effect"
 import type { Judgement } from "../domain/policy.ts"
@@ -14,7 +17,6 @@ import { narrowestPattern } from "./shell/patterns.ts"
 interface Case {
   readonly mode: Mode
   readonly places: Places
-  readonly allow: ReadonlyArray<BoundRule>
   readonly deny: ReadonlyArray<BoundRule>
   readonly call: ToolCall
   readonly accesses: ReadonlyArray<Access>
@@ -28,6 +30,11 @@ interface Concern {
   readonly delicate?: boolean
 }
 
+/** A call that is neither forbidden nor free. */
+interface Doubt {
+  readonly concerns: ReadonlyMap<Access, Concern>
+}
+
 const MAX_REASONS = 3
 
 type FileAccess = Extract<Access, { readonly real: string }>
@@ -37,10 +44,12 @@ const zone = (places: Places, access: FileAccess): Zone =>
 
 const fileConcern = ({ places, mode, call }: Case, access: FileAccess): Concern | undefined => {
   const where = zone(places, access)
+  if (where === "closed") {
+    return { why: `${shortPath(places, access.real)} leads into Eyrie's data folder or into a process's own files` }
+  }
+  if (access.kind === "mention" || where === "plans") return undefined
   const path = shortPath(places, access.real)
   const pattern = `${isAbsolute(path) ? "/" : "./"}${Glob.escape(path)}`
-  if (where === "closed") return { why: `${path} leads into Eyrie's data folder or into a process's own files` }
-  if (access.kind === "mention" || where === "plans") return undefined
 
   // A link is as delicate as its name or as its target, but rules are matched against the target.
   const secret = where === "secret" || isSecret(access.path)
@@ -82,17 +91,15 @@ const concernOf = (facts: Case, access: Access): Concern | undefined => {
 const namesDelicatePlace = (rule: BoundRule) =>
   "path" in rule && rule.path !== undefined && (isSecret(rule.path) || runsCode(rule.path))
 
-const openConcerns = (facts: Case): ReadonlyArray<Concern> => {
-  const { call, allow, accesses } = facts
+const notCoveredBy = (allow: ReadonlyArray<BoundRule>, call: ToolCall, { concerns }: Doubt): ReadonlyArray<Concern> => {
   const wholly = allow.some((rule) => coversCall(rule, call, "allow"))
-  return accesses.flatMap((access) => {
-    const concern = concernOf(facts, access)
-    if (concern === undefined) return []
-    if (wholly && (call.action.kind === "shell" || access.kind === "tool")) return []
-    if ("real" in access && concern.rule === undefined) return [concern]
-    const counts = (rule: BoundRule) => !concern.delicate || namesDelicatePlace(rule)
-    return allow.some((rule) => counts(rule) && allows(rule, access)) ? [] : [concern]
-  })
+  const isCovered = (access: Access, concern: Concern) => {
+    if (wholly && (call.action.kind === "shell" || access.kind === "tool")) return true
+    // No path rule opens a closed place.
+    if ("real" in access && concern.rule === undefined) return false
+    return allow.some((rule) => allows(rule, access) && (!concern.delicate || namesDelicatePlace(rule)))
+  }
+  return [...concerns].filter(([access, concern]) => !isCovered(access, concern)).map(([, concern]) => concern)
 }
 
 /** No rule is offered for a part alone, for the call would still not run. */
@@ -125,15 +132,18 @@ const denial = ({ call, deny, accesses }: Case): string | undefined => {
 const changesFiles = (access: Access): boolean =>
   access.kind === "write" || access.kind === "unclear" || ("objection" in access && access.objection !== undefined)
 
-export const decide = (facts: Case): Judgement => {
-  const { mode, call, accesses, places } = facts
-  const mayWrite = accesses.some(changesFiles)
-  const say = (decision: Judgement["decision"], reason: string, rules: ReadonlyArray<string> = []) => ({
+const verdictOn =
+  ({ accesses }: Case) =>
+  (decision: Judgement["decision"], reason: string, rules: ReadonlyArray<string> = []): Judgement => ({
     decision,
     reason,
     rules,
-    mayWrite,
+    mayWrite: accesses.some(changesFiles),
   })
+
+export const assess = (facts: Case): Judgement | Doubt => {
+  const { mode, call, accesses, places } = facts
+  const say = verdictOn(facts)
 
   const denied = denial(facts)
   if (denied !== undefined) return say("block", denied)
@@ -145,16 +155,23 @@ export const decide = (facts: Case): Judgement => {
   if (call.action.kind === "plan") return say("ask", "The agent asks to carry out its plan.")
   if (mode === "allow-all") return say("allow", "The mode is allow-all.")
 
-  const concerns = openConcerns(facts)
-  if (concerns.length === 0) {
-    const free = accesses.every((access) => concernOf(facts, access) === undefined)
-    if (!free) return say("allow", "An allow rule or a grant covers it.")
-    return say(
-      "allow",
-      mayWrite ? `The ${mode} mode lets this edit run.` : "It changes nothing and reads only what is open.",
-    )
+  const concerns = new Map<Access, Concern>()
+  for (const access of accesses) {
+    const concern = concernOf(facts, access)
+    if (concern) concerns.set(access, concern)
   }
+  if (concerns.size > 0) return { concerns }
+  return accesses.some(changesFiles)
+    ? say("allow", `The ${mode} mode lets this edit run.`)
+    : say("allow", "It changes nothing and reads only what is open.")
+}
+
+export const decide = (facts: Case, doubt: Doubt, allow: ReadonlyArray<BoundRule>): Judgement => {
+  const { mode, call } = facts
+  const say = verdictOn(facts)
+  const open = notCoveredBy(allow, call, doubt)
+  if (open.length === 0) return say("allow", "An allow rule or a grant covers it.")
   return mode === "safe"
-    ? say("block", `Blocked in safe mode: ${explain(concerns)}.`, rulesFor(call, concerns))
-    : say("ask", `Needs approval: ${explain(concerns)}.`, rulesFor(call, concerns))
+    ? say("block", `Blocked in safe mode: ${explain(open)}.`, rulesFor(call, open))
+    : say("ask", `Needs approval: ${explain(open)}.`, rulesFor(call, open))
 }

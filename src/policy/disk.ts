@@ -4,7 +4,7 @@
  */
 import { accessSync, constants, lstatSync, readdirSync, readFileSync, readlinkSync, statSync } from "node:fs"
 import type { Dirent, Stats } from "node:fs"
-import { dirname, relative } from "node:path"
+import { dirname, join, relative } from "node:path"
 import { Glob, Result } from "effect"
 
 /** As many links as Linux follows. */
@@ -19,12 +19,21 @@ export const exists = (path: string): boolean => lstat(path) !== undefined
 export const canEnter = (folder: string): boolean =>
   Result.isSuccess(Result.try(() => accessSync(`${folder}/`, constants.X_OK)))
 
+const stat = (path: string) => statSync(path, { throwIfNoEntry: false })
+
 /** Empty for anything but a file. A pipe would never end. */
 export const textOf = (file: string): string =>
-  attempt(() => (statSync(file, { throwIfNoEntry: false })?.isFile() ? readFileSync(file, "utf8") : "")) ?? ""
+  attempt(() => (stat(file)?.isFile() ? readFileSync(file, "utf8") : "")) ?? ""
 
+/** To look first is several times cheaper than to catch the error. */
 const entriesOf = (folder: string): ReadonlyArray<Dirent> =>
-  attempt(() => readdirSync(folder, { withFileTypes: true })) ?? []
+  attempt(() => (stat(folder)?.isDirectory() ? readdirSync(folder, { withFileTypes: true }) : [])) ?? []
+
+/** The nearest folder that git may take for a repository: one with a .git, or a bare one, which a clone can carry. */
+export const repositoryOf = (folder: string): string | undefined => {
+  if (exists(join(folder, ".git")) || exists(join(folder, "HEAD"))) return folder
+  return folder === "/" ? undefined : repositoryOf(dirname(folder))
+}
 
 export const isInside = (folder: string, path: string): boolean =>
   path === folder || path.startsWith(folder === "/" ? folder : `${folder}/`)

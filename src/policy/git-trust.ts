@@ -3,10 +3,10 @@
  * hooks and filters, and agents run it unasked. Variables override such settings for the session's own repository;
  * where they cannot, git asks first.
  */
-import { dirname, join, resolve } from "node:path"
+import { join, resolve } from "node:path"
 import { Effect } from "effect"
 import { configVariables, fields, type Git, type GitServices, INERT, makeGit, toText } from "../workspace/git.ts"
-import { exists, isInside, realPath, textOf } from "./disk.ts"
+import { exists, isInside, realPath, repositoryOf, textOf } from "./disk.ts"
 import { runsCode } from "./places.ts"
 
 /** Settings that name a program, and what each becomes unless the user has a value of their own. */
@@ -92,14 +92,8 @@ export const untrustedGitVariables = Effect.fnUntraced(function* (
   }
 })
 
-/** The nearest folder that git may take for a repository: one with a .git, or a bare one, which a clone can carry. */
-export const repositoryOf = (folder: string): string | undefined => {
-  if (exists(join(folder, ".git")) || exists(join(folder, "HEAD"))) return folder
-  return folder === "/" ? undefined : repositoryOf(dirname(folder))
-}
-
 /** Whether the variables made for `cwd` hold for git in `folder`, and will whatever an edit changes. */
-export const isTamedRepository = (cwd: string, folder: string): boolean => {
+const isTamed = (cwd: string, folder: string): boolean => {
   const top = repositoryOf(folder)
   if (top === undefined) return true
   if (top !== repositoryOf(cwd) || exists(join(top, "HEAD"))) return false
@@ -112,4 +106,14 @@ export const isTamedRepository = (cwd: string, folder: string): boolean => {
     const editable = isInside(top, file) && !runsCode(file.slice(top.length))
     return !editable && !/\[\s*include/i.test(text) && workTrees.every((tree) => realPath(tree) === top)
   })
+}
+
+/** For one decision, which asks about the same folder for each git in a chain. */
+export const tamedFolders = (cwd: string): ((folder: string) => boolean) => {
+  const known = new Map<string, boolean>()
+  return (folder) => {
+    const tamed = known.get(folder) ?? isTamed(cwd, folder)
+    known.set(folder, tamed)
+    return tamed
+  }
 }

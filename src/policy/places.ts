@@ -1,5 +1,5 @@
 /** What kind of place a path is, for one session. */
-import { basename, isAbsolute, join, relative, resolve } from "node:path"
+import { basename, join, resolve } from "node:path"
 import type { Session } from "../domain/session.ts"
 import type { Settings } from "../domain/settings.ts"
 import { isInside, realPath } from "./disk.ts"
@@ -116,6 +116,6 @@ export const zoneBelow = (places: Places, real: string): Zone => {
   return secrets.some((folder) => mayBeInside(real, folder)) ? "secret" : zoneOf(places, real)
 }
 
-/** A path as people and rules name it: from the session's folder if it lies there. */
+/** A normalized path as people and rules name it: from the session's folder if it lies there. */
 export const shortPath = ({ cwd }: Pick<Places, "cwd">, path: string): string =>
-  isAbsolute(path) && isInside(cwd, path) ? relative(cwd, path) || "." : path
+  isInside(cwd, path) ? path.slice(cwd.length).replace(/^\//, "") || "." : path

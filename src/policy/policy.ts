@@ -1,4 +1,4 @@
-/** The one policy for every tool call of every agent. It gathers the facts, has `decide` judge them, and fails closed. */
+/** The one policy for every tool call of every agent. It gathers the facts, has them judged, and fails closed. */
 import { resolve } from "node:path"
 import { Cause, Context, Effect, type FileSystem, Layer, Result } from "effect"
 import { captureServices } from "../domain/capture.ts"
@@ -9,20 +9,16 @@ import { Settings } from "../domain/settings.ts"
 import type { ToolCall } from "../domain/tool.ts"
 import { Blobs } from "../store/blobs.ts"
 import { type Objection, ToolChecks, type ToolOutcome } from "./checks.ts"
-import { decide } from "./decide.ts"
-import { isTamedRepository } from "./git-trust.ts"
+import { assess, decide } from "./decide.ts"
+import { tamedFolders } from "./git-trust.ts"
 import { Grants } from "./grants.ts"
 import { guardImage } from "./image-guard.ts"
 import { placesOf, type Subject } from "./places.ts"
 import { bindRule, parseRule } from "./rules.ts"
 import { surveyCall } from "./survey.ts"
 
-export type { Subject }
-
 /** Less than an agent waits for its hook, so that the model learns why. */
 const TIME_LIMIT = "20 seconds"
-/** The directory entries and loop rounds that one decision may look at. */
-const ALLOWANCE = 50_000
 
 const parseRules = (texts: ReadonlyArray<string> = []) => Effect.fromResult(Result.all(texts.map(parseRule)))
 
@@ -80,30 +76,20 @@ export class Policy extends Context.Service<
           const deny = [...alwaysDeny, ...(yield* parseRules(subject.rules.deny))].map((rule) =>
             bindRule(rule, places, "deny"),
           )
-          const survey = {
+          const accesses = surveyCall(call, resolve(subject.cwd, call.cwd ?? "."), {
             home: settings.home,
-            allowance: { left: ALLOWANCE },
-            seen: new Map(),
             thorough: deny.some(({ kind }) => kind === "read"),
-            gitIsTame: (folder: string) => subject.trustWorkspace || isTamedRepository(places.cwd, folder),
-          }
-          const facts = {
-            mode,
-            places,
-            deny,
-            call,
-            accesses: surveyCall(survey, resolve(subject.cwd, call.cwd ?? "."), call),
-          }
-          // Most calls need no allow rule, and so no query.
-          const unaided = decide({ ...facts, allow: [] })
-          if (unaided.decision === "allow") return unaided
+            gitIsTame: subject.trustWorkspace ? () => true : tamedFolders(places.cwd),
+          })
+          const facts = { mode, places, deny, call, accesses }
+          const assessed = assess(facts)
+          if ("decision" in assessed) return assessed
 
           // What somebody once approved for another task does not loosen a session that was asked to be safe.
           const granted = mode === "safe" ? [] : (yield* grants.heldBy(subject)).map(({ rule }) => rule)
-          const allow = [...alwaysAllow, ...(yield* parseRules([...(subject.rules.allow ?? []), ...granted]))]
-          return allow.length === 0
-            ? unaided
-            : decide({ ...facts, allow: allow.map((rule) => bindRule(rule, places, "allow")) })
+          const own = yield* parseRules([...(subject.rules.allow ?? []), ...granted])
+          const allow = [...alwaysAllow, ...own].map((rule) => bindRule(rule, places, "allow"))
+          return decide(facts, assessed, allow)
         })
 
         const judge = Effect.fnUntraced(

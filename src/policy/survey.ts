@@ -1,9 +1,14 @@
 /** Works out all that a tool call would touch. This is the only step of a decision that looks at the disk. */
-import type { ToolCall } from "../domain/tool.ts"
-import type { Access } from "./access.ts"
-import { searchOf, type Survey, targetsOf } from "./files.ts"
+import type { SourceFiles, ToolCall } from "../domain/tool.ts"
+import type { Access, Target } from "./access.ts"
+import { searchOf, type Survey, type Sweep, targetsOf } from "./files.ts"
 import { expandHome } from "./places.ts"
 import { shellAccesses } from "./shell/script.ts"
+
+/** The directory entries and loop rounds that one decision may look at. */
+const ALLOWANCE = 50_000
+
+const EVERYTHING: Sweep = { skips: "nothing", globs: [] }
 
 const hostOf = (url: string): Access =>
   URL.canParse(url) && /^(https?|wss?):$/.test(new URL(url).protocol)
@@ -17,15 +22,14 @@ const accessesOf = (survey: Survey, cwd: string, { name, action }: ToolCall): Re
     kind: "tool",
     objection: harmless ? undefined : `${name} ${objection}`,
   })
+  const read = (found: ReadonlyArray<Target>, depth: SourceFiles["depth"], sweep = EVERYTHING): ReadonlyArray<Access> =>
+    found.flatMap((target) =>
+      depth === "contents" ? searchOf(survey, target, sweep) : { kind: "read", depth, ...target },
+    )
+
   switch (action.kind) {
-    case "read": {
-      const { depth, globs = [] } = action
-      return targets(action.paths).flatMap((target) =>
-        depth === "contents"
-          ? searchOf(survey, target, { skips: "ignored", globs })
-          : { kind: "read", depth, ...target },
-      )
-    }
+    case "read":
+      return read(targets(action.paths), action.depth, { skips: "ignored", globs: action.globs ?? [] })
     case "write":
       return action.paths.length === 0
         ? [{ kind: "unclear", about: "write", why: "it does not say which files it changes" }]
@@ -36,19 +40,11 @@ const accessesOf = (survey: Survey, cwd: string, { name, action }: ToolCall): Re
       return [action.url === undefined ? { kind: "network", host: undefined } : hostOf(action.url)]
     case "source": {
       const { files } = action
-      const reads = (files ? targetsOf(survey, files.folder, files.path) : []).flatMap(
-        (target): ReadonlyArray<Access> =>
-          files?.depth === "contents"
-            ? searchOf(survey, target, { skips: "nothing", globs: [] })
-            : [{ kind: "read", depth: files?.depth ?? "file", ...target }],
-      )
+      const reads = files ? read(targetsOf(survey, files.folder, files.path), files.depth) : []
       return [tool(action.readOnly, `may change something in ${action.source}`), ...reads]
     }
     case "session":
-      return [
-        tool(action.readOnly, "changes more than the conversation"),
-        ...targets(action.reads ?? []).map((target): Access => ({ kind: "read", depth: "file", ...target })),
-      ]
+      return [tool(action.readOnly, "changes more than the conversation"), ...read(targets(action.reads ?? []), "file")]
     case "question":
     case "plan":
       return []
@@ -57,7 +53,12 @@ const accessesOf = (survey: Survey, cwd: string, { name, action }: ToolCall): Re
   }
 }
 
-export const surveyCall = (survey: Survey, cwd: string, call: ToolCall): ReadonlyArray<Access> => {
+export const surveyCall = (
+  call: ToolCall,
+  cwd: string,
+  setting: Omit<Survey, "allowance" | "seen">,
+): ReadonlyArray<Access> => {
+  const survey: Survey = { ...setting, allowance: { left: ALLOWANCE }, seen: new Map() }
   const accesses = accessesOf(survey, cwd, call)
   return survey.allowance.left >= 0
     ? accesses

@@ -3,8 +3,7 @@ import { dirname, join, resolve } from "node:path"
 import { Effect, FileSystem, Result } from "effect"
 import type { Session } from "../domain/session.ts"
 import { Settings } from "../domain/settings.ts"
-import { exists, isInside } from "../policy/disk.ts"
-import { repositoryOf } from "../policy/git-trust.ts"
+import { exists, isInside, repositoryOf } from "../policy/disk.ts"
 
 const MAX_BYTES = 256 * 1024
 const MAX_FILES = 32

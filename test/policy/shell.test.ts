@@ -30,6 +30,21 @@ layer(testPolicy())("shell commands", (it) => {
     Effect.map(exceptions(notReading, "safe", "block"), (wrong) => expect(wrong).toEqual([])),
   )
 
+  it.effect("asks about a command that is too long to check, and blocks it if a deny rule might cover it", () =>
+    Effect.gen(function* () {
+      const { shell } = yield* workspace()
+      const [long, tooLong] = [`echo ${"a ".repeat(49_000)}`, `echo ${"a ".repeat(50_000)}; rm notes`]
+      const denying = (rule: string) => shell(tooLong, { mode: "allow-all", rules: { deny: [rule] } })
+      const judged = yield* Effect.all([
+        shell(long),
+        shell(tooLong),
+        ...["Bash(rm:*)", "Read(notes)", "Edit(notes)", "WebFetch"].map(denying),
+      ])
+      expect(judged.map(({ decision }) => decision)).toEqual(["allow", "ask", "block", "block", "block", "allow"])
+      expect(judged[1]?.reason).toBe("Needs approval: it is too long to check.")
+    }),
+  )
+
   it.effect("asks about what is read in a folder too deep to follow", () =>
     Effect.gen(function* () {
       const readAt = (depth: number) => [`${"cd a && ".repeat(depth)}cat notes`]

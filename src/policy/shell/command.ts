@@ -71,12 +71,12 @@ const mentions = (
   cwd: string | undefined,
   args: ReadonlyArray<Word>,
   change: Change,
-): ReadonlyArray<Access> =>
-  args
-    .filter(({ known }) => known)
-    .map(({ text }) => text.replace(/^(--?[\w-]+=|\w+=|@|-.*)/s, ""))
+): ReadonlyArray<Access> => {
+  const paths = args.filter(({ known }) => known).map(({ text }) => text.replace(/^(--?[\w-]+=|\w+=|@|-.*)/s, ""))
+  return [...new Set(paths)]
     .flatMap((path) => (path === "" || STREAMS.has(path) ? [] : (locate(survey, cwd, path) ?? [])))
     .map((target) => ({ kind: "mention", change, ...target }))
+}
 
 /** `scripts` is shell code that the command would run, which the caller must follow. */
 export const commandAccesses = (

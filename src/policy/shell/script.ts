@@ -25,6 +25,8 @@ const INERT = new Set(
 const SINKS = new Set(["/dev/null", "/dev/stdout", "/dev/stderr"])
 /** Each level of `$(...)` or `sh -c` is parsed anew, so the limit keeps the time linear. */
 const MAX_NESTING = 6
+/** Words, commands and other pieces of syntax. A decision holds the event loop, so its time must have a bound. */
+const MAX_NODES = 50_000
 /** Every later path repeats its folder, so one that has grown by more characters than this counts as not known. */
 const MAX_DESCENT = 256
 /** Characters that bash uses as marks of its own. */
@@ -38,6 +40,7 @@ export const shellAccesses = (survey: Survey, start: string, source: string): Re
   const variables = new Map([["HOME", survey.home]])
   const { allowance } = survey
   let nesting = 0
+  let nodes = 0
   /** The text that positions in the tree refer to. */
   let text = source
 
@@ -87,6 +90,7 @@ export const shellAccesses = (survey: Survey, start: string, source: string): Re
     // The parser drops a stray parenthesis after a name without a word of complaint.
     if (node.name && /^[ \t]*\(/.test(text.slice(node.name.end))) unclear("run", "it cannot be parsed")
     forEachChild(node, (child) => void visit(child, cwd))
+    if (nodes > MAX_NODES) return stay(cwd)
     const assignments = node.prefix.flatMap((each) => (each.type === "Assignment" ? [each.text] : []))
     const words = [...(node.name ? [node.name] : []), ...node.args].map((word) => ({
       source: word.text,
@@ -134,6 +138,7 @@ export const shellAccesses = (survey: Survey, start: string, source: string): Re
   }
 
   const visit = (node: SyntaxNode, cwd: Cwd): After => {
+    if (++nodes > MAX_NODES) return stay(cwd)
     switch (node.type) {
       case "Script": {
         if (node.errors?.length) unclear("run", `it cannot be parsed: ${node.errors[0]?.message}`)
@@ -204,5 +209,7 @@ export const shellAccesses = (survey: Survey, start: string, source: string): Re
   }
 
   script(source, start)
+  if (nodes > MAX_NODES)
+    for (const about of ["run", "read", "write"] as const) unclear(about, "it is too long to check")
   return found.flat()
 }

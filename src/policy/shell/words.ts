@@ -75,9 +75,12 @@ const readingsOf = (part: WordPart, around: Surroundings): ReadonlyArray<Reading
 /** Undefined if only the shell can tell. */
 export const expandWord = (word: Word, around: Surroundings): Expansion | undefined => {
   const { allowance, cwd, variables } = around
-  const parts = word.parts ?? [{ pos: word.pos, end: word.end, type: "Literal", text: word.text, value: word.value }]
-  const bare = parts.map((part) => (part.type === "Literal" ? part.text : "_")).join("")
+  const bare = word.parts?.map((part) => (part.type === "Literal" ? part.text : "_")).join("") ?? word.text
   if (isSuspect(bare)) return undefined
+  const startsAtHome = /^(\\\n)*~/.test(word.text)
+  if (word.parts === undefined && !startsAtHome) return { values: [word.value], globbed: false }
+
+  const parts = word.parts ?? [{ pos: word.pos, end: word.end, type: "Literal", text: word.text, value: word.value }]
   // `{a,b}` after a variable makes other variables of it.
   if (word.text.includes("$") && parts.some(({ type }) => type === "BraceExpansion")) return undefined
 
@@ -92,7 +95,7 @@ export const expandWord = (word: Word, around: Surroundings): Expansion | undefi
     )
   }
   if (readings.length > 1 && readings.some(({ text }) => text === "" || text.startsWith("~"))) return undefined
-  if (/^(\\\n)*~/.test(word.text)) {
+  if (startsAtHome) {
     const home = variables.get("HOME")
     if (home === undefined || !/^~(\/|$)/.test(word.text)) return undefined
     readings = readings.map(({ text, pattern }) => ({
