@@ -7,6 +7,7 @@ import { Readers } from "../store/readers.ts"
 import { ClusterActors } from "./actors.ts"
 import type { Deployment } from "./deployment.ts"
 import { SharedSettings } from "./folder.ts"
+import { compareToken } from "./secrets.ts"
 import { sharding } from "./sharding.ts"
 import { ClusterOwners, Shards, Takeover } from "./shards.ts"
 
@@ -26,6 +27,7 @@ const database = (url: string) =>
 export const cluster = ({ url, isGuest }: ClusterOptions): Deployment<Sharding.Sharding | Shards> => ({
   foundation: Layer.merge(ClusterOwners, Shards.layer).pipe(
     Layer.provideMerge(sharding(isGuest)),
+    Layer.provide(isGuest ? Layer.empty : Layer.effectDiscard(compareToken)),
     Layer.provideMerge(SharedSettings),
     Layer.provideMerge(database(url)),
   ),

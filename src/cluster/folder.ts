@@ -1,5 +1,4 @@
 /** Sessions' files, such as blobs, must be where every node finds them. The first node's data folder is that place. */
-import { createHmac } from "node:crypto"
 import { join } from "node:path"
 import { Effect, FileSystem, Layer } from "effect"
 import { SqlClient } from "effect/sql"
@@ -7,20 +6,9 @@ import { InvalidRequest, type StoreError } from "../domain/errors.ts"
 import { Settings } from "../domain/settings.ts"
 import { readConfigFile } from "../store/config-file.ts"
 import { orStoreError } from "../store/errors.ts"
+import { derivedSecret } from "./secrets.ts"
 
 export const refuse = (code: string, message: string): InvalidRequest => new InvalidRequest({ code, message })
-
-/** A secret for one purpose, which only those who have `EYRIE_SECRET_KEY` can work out. */
-export const derivedSecret = Effect.fnUntraced(function* (
-  purpose: string,
-): Effect.fn.Return<Buffer, InvalidRequest, Settings> {
-  const key = (yield* Settings).env.EYRIE_SECRET_KEY?.trim() ?? ""
-  if (/^[\da-f]{64}$/i.test(key)) return createHmac("sha256", Buffer.from(key, "hex")).update(purpose).digest()
-  return yield* refuse(
-    "secret_key_invalid",
-    "A cluster needs EYRIE_SECRET_KEY, the same on every node: 32 bytes in hex, as `openssl rand -hex 32` prints them.",
-  )
-})
 
 /** Gives the cluster's folder. If it has none yet, that is this data folder from now on. */
 export const clusterFolder: Effect.Effect<
@@ -36,9 +24,8 @@ export const clusterFolder: Effect.Effect<
   const markIn = (folder: string) => join(folder, `cluster-${fingerprint.slice(0, 8)}`)
 
   const settle = Effect.gen(function* () {
-    const isFirst =
-      (yield* sql`INSERT INTO cluster ${sql.insert({ folder: dataDir, fingerprint })}
-      ON CONFLICT DO NOTHING RETURNING 1`).length > 0
+    const own = sql.insert({ folder: dataDir, fingerprint })
+    const isFirst = (yield* sql`INSERT INTO cluster ${own} ON CONFLICT DO NOTHING RETURNING 1`).length > 0
     if (isFirst) {
       yield* fs.makeDirectory(dataDir, { recursive: true, mode: 0o700 })
       yield* fs.writeFileString(markIn(dataDir), "")

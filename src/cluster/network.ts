@@ -7,7 +7,7 @@ import { Socket, type SocketServer } from "effect/socket"
 import { InvalidRequest } from "../domain/errors.ts"
 import { Settings } from "../domain/settings.ts"
 import { innermost } from "../store/errors.ts"
-import { derivedSecret } from "./folder.ts"
+import { derivedSecret } from "./secrets.ts"
 
 // TLS 1.3 could fall back on certificates. This one suite cannot.
 const SUITE = { ciphers: "ECDHE-PSK-CHACHA20-POLY1305", maxVersion: "TLSv1.2" } as const

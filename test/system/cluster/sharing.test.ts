@@ -83,6 +83,14 @@ layer(Postgres.layer, { excludeTestServices: true })((it) => {
     }).pipe(Effect.scoped, Effect.provide([clusterSandbox(), NodeServices.layer])),
   )
 
+  it.effect("a node warns if its token is not that of the last to start", () =>
+    Effect.gen(function* () {
+      const nodes = [yield* startNode("a"), yield* startNode("b"), yield* startNode("c", { EYRIE_TOKEN: "another" })]
+      const warned = () => nodes.map(({ output }) => output.stderr.includes("EYRIE_TOKEN is not that of the node"))
+      yield* eventually(() => expect(warned()).toEqual([false, false, true]))
+    }).pipe(Effect.scoped, Effect.provide(clusterSandbox())),
+  )
+
   it.effect("a node without the key or the shared folder is refused, and so is a caller on its port", () =>
     Effect.gen(function* () {
       const { root } = yield* Sandbox
