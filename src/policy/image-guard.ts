@@ -5,7 +5,7 @@ import type { Judgement } from "../domain/policy.ts"
 import { Settings } from "../domain/settings.ts"
 import type { ToolCall } from "../domain/tool.ts"
 import { Blobs } from "../store/blobs.ts"
-import { fitImage } from "./images.ts"
+import { fitImage, IMAGE } from "./images.ts"
 import { expandHome, type Subject } from "./places.ts"
 
 /** Past this, an image is not even loaded. */
@@ -15,7 +15,7 @@ const MAX_FILE_BYTES = 256 * 1024 * 1024
 const isImage = (file: string) =>
   Effect.promise(async () => {
     const { fileTypeFromFile } = await import("file-type")
-    return /^image\/(a?png|jpeg|gif|webp)$/.test((await fileTypeFromFile(file))?.mime ?? "")
+    return IMAGE.test((await fileTypeFromFile(file))?.mime ?? "")
   })
 
 export const guardImage = Effect.fnUntraced(function* (subject: Subject, call: ToolCall, judgement: Judgement) {

@@ -2,12 +2,13 @@
 import { Effect } from "effect"
 import { InvalidRequest } from "../domain/errors.ts"
 
+/** The media types of the images that a model can look at. */
+export const IMAGE = /^image\/(a?png|jpeg|gif|webp)$/
 /** 5 MiB once it is in base64. */
-const MAX_BYTES = (5 * 1024 * 1024 * 3) / 4
+export const MAX_IMAGE_BYTES: number = (5 * 1024 * 1024 * 3) / 4
 const MAX_EDGE = 8000
 /** The model scales larger images down to this anyway. */
 const SHRUNK_EDGE = 1568
-const FORMATS: ReadonlySet<string> = new Set(["png", "jpeg", "gif", "webp"])
 
 export interface Image {
   readonly bytes: Uint8Array
@@ -41,10 +42,11 @@ export const fitImage = Effect.fnUntraced(function* (bytes: Uint8Array): Effect.
   // Many cameras write files that earn a warning, and those are fine.
   const open = () => sharp(bytes, { failOn: "error" })
   const { format, width, height } = yield* decoding(() => open().metadata())
-  if (FORMATS.has(format) && bytes.length <= MAX_BYTES && Math.max(width, height) <= MAX_EDGE) {
+  const mediaType = `image/${format}`
+  if (IMAGE.test(mediaType) && bytes.length <= MAX_IMAGE_BYTES && Math.max(width, height) <= MAX_EDGE) {
     // A header says nothing of whether the rest is there.
     yield* decoding(() => open().resize(8, 8, { fit: "fill" }).raw().toBuffer())
-    return { bytes, mediaType: `image/${format}`, changed: false }
+    return { bytes, mediaType, changed: false }
   }
   const shrunk = yield* decoding(() =>
     open()

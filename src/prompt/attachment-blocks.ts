@@ -3,10 +3,11 @@ import { Effect } from "effect"
 import type { RequestError } from "../domain/errors.ts"
 import type { StoredAttachment } from "../domain/input.ts"
 import type { Capabilities } from "../domain/provider.ts"
+import { IMAGE } from "../policy/images.ts"
 import type { ContentBlock } from "../runner/contract.ts"
-import { Blobs } from "../store/blobs.ts"
-import { IMAGE, TEXT } from "./attachments.ts"
 import { hiddenBlock } from "../runner/hidden.ts"
+import { Blobs } from "../store/blobs.ts"
+import { TEXT } from "./attachments.ts"
 import { countPages, PDF } from "./pdf.ts"
 
 const KiB = 1024

@@ -1,5 +1,4 @@
 /** Takes attachments in: gets their bytes, tells their type from those, and refuses what would poison a history. */
-import { isUtf8 } from "node:buffer"
 import { basename, extname } from "node:path"
 import { Effect, FileSystem, Schema } from "effect"
 import { InvalidRequest, type RequestError, TooLarge } from "../domain/errors.ts"
@@ -7,15 +6,14 @@ import type { Attachment, StoredAttachment } from "../domain/input.ts"
 import type { Session } from "../domain/session.ts"
 import { Settings } from "../domain/settings.ts"
 import { shorten } from "../domain/text.ts"
-import { fitImage } from "../policy/images.ts"
+import { fitImage, IMAGE } from "../policy/images.ts"
 import type { Policy } from "../policy/policy.ts"
 import { Blobs } from "../store/blobs.ts"
+import { binaryTypeOf, type FileType, isText } from "./file-type.ts"
 import { absolutePath, permitPath } from "./named-paths.ts"
 import { countPages, PDF } from "./pdf.ts"
 
 export const TEXT = "text/plain"
-/** The kinds of image that a model can look at. */
-export const IMAGE = /^image\/(a?png|jpeg|gif|webp)$/
 
 const MAX_ATTACHMENTS = 100
 const MAX_NAME = 255
@@ -61,17 +59,12 @@ const readPath = Effect.fnUntraced(
 )
 
 /** Text is tried first, for a text may well begin with "BM", "MZ" or "GIF". Only a PDF can be all text. */
-const identify = Effect.fnUntraced(function* (bytes: Buffer) {
+const identify = Effect.fnUntraced(function* (bytes: Buffer): Effect.fn.Return<FileType> {
   if (bytes.toString("latin1", 0, 5) === "%PDF-") return { mime: PDF, ext: "pdf" }
-  if (isUtf8(bytes) && !bytes.includes(0)) return { mime: TEXT }
+  if (isText(bytes)) return { mime: TEXT }
   // UTF-16 text, whose byte-order mark would pass for an MPEG frame. It is not inlined, and keeps its extension.
   if (bytes[0] === 0xff && bytes[1] === 0xfe) return { mime: "text/plain; charset=utf-16" }
-  const { fileTypeFromBuffer } = yield* Effect.promise(() => import("file-type"))
-  const found = yield* Effect.orElseSucceed(
-    Effect.tryPromise(() => fileTypeFromBuffer(bytes)),
-    () => undefined,
-  )
-  return found ?? { mime: "application/octet-stream" }
+  return (yield* binaryTypeOf(bytes)) ?? { mime: "application/octet-stream" }
 })
 
 const examine = Effect.fnUntraced(function* (
@@ -79,7 +72,7 @@ const examine = Effect.fnUntraced(function* (
   name: string,
   declared = "",
 ): Effect.fn.Return<Content, InvalidRequest> {
-  const type: { readonly mime: string; readonly ext?: string } = yield* identify(bytes)
+  const type = yield* identify(bytes)
   if (IMAGE.test(type.mime)) {
     const image = yield* fitImage(bytes)
     return { bytes: image.bytes, mediaType: image.mediaType, extension: basename(image.mediaType) }

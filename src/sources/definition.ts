@@ -1,16 +1,17 @@
 /** Checks a definition before it is stored, so that a slip is refused now and not at some agent's first call. */
-import { isAbsolute, join } from "node:path"
+import { isAbsolute } from "node:path"
 import { Effect, Result, Schema } from "effect"
 import { checkEnvironment } from "../connections/environment.ts"
 import { InvalidRequest } from "../domain/errors.ts"
 import { type RemoteSource, SourceDefinition } from "../domain/source.ts"
+import { expandHome } from "../policy/places.ts"
 import { MASK } from "./credentials.ts"
 import { authHeaders } from "./http.ts"
 
 const invalid = (message: string) => new InvalidRequest({ code: "invalid_source", message })
 
 const absolute = (field: string, path: string, home: string) => {
-  const expanded = /^~(?:\/|$)/.test(path) ? join(home, path.slice(1)) : path
+  const expanded = expandHome(path, home)
   return isAbsolute(expanded) ? Effect.succeed(expanded) : invalid(`A source's ${field} must be an absolute path.`)
 }
 

@@ -1,11 +1,12 @@
 /** A local folder as read-only tools. A path counts by where it really leads, and never into Eyrie's data folder. */
 import { isUtf8 } from "node:buffer"
-import { join, relative, resolve, sep } from "node:path"
+import { join, relative, resolve } from "node:path"
 import { Effect, FileSystem, Schema, Stream } from "effect"
 import { Settings } from "../domain/settings.ts"
 import type { SourceOf } from "../domain/source.ts"
 import { shorten } from "../domain/text.ts"
 import { type SourceFiles, textResult } from "../domain/tool.ts"
+import { isInside } from "../policy/disk.ts"
 import { DEFAULT_CALL_SECONDS, failed, type Fault, inputSchemaOf, type Link, type Output, within } from "./link.ts"
 
 const MOST_MATCHES = 200
@@ -24,22 +25,20 @@ export const filesOf = (source: SourceOf<"folder">, tool: string, input: unknown
   depth: tool === "list" ? "names" : tool === "read" ? "file" : "contents",
 })
 
-const isInside = (folder: string, file: string) => relative(folder, file).split(sep)[0] !== ".."
-
 export const folderLink: (source: SourceOf<"folder">) => Effect.Effect<Link, Fault, Settings | FileSystem.FileSystem> =
   Effect.fnUntraced(function* (source) {
     const fs = yield* FileSystem.FileSystem
     const { dataDir, limits } = yield* Settings
     const gone = () => failed(`${source.path} is not a folder that Eyrie can read.`)
     const check = fs.readDirectory(source.path).pipe(Effect.asVoid, Effect.mapError(gone))
-    const [root, eyries] = yield* Effect.all([fs.realPath(source.path), fs.realPath(dataDir), check]).pipe(
+    const [root, dataFolder] = yield* Effect.all([fs.realPath(source.path), fs.realPath(dataDir), check]).pipe(
       Effect.mapError(gone),
     )
 
     /** One answer for what is missing and what is outside, so that the outside cannot be probed. */
     const locate = (given = ".") =>
       fs.realPath(resolve(root, given)).pipe(
-        Effect.filterOrFail((real) => isInside(root, real) && !isInside(eyries, real)),
+        Effect.filterOrFail((real) => isInside(root, real) && !isInside(dataFolder, real)),
         Effect.flatMap((real) => Effect.map(fs.stat(real), ({ type, size }) => ({ real, type, size: Number(size) }))),
         Effect.mapError(() => ({ message: `There is no "${given}" inside this folder.` })),
       )

@@ -17,6 +17,9 @@ export const authHeaders = ({ auth }: RemoteSource, tokens: Tokens | null): Read
   return auth?.kind === "headers" ? auth.headers : {}
 }
 
+const unlessRefused = (response: Response) =>
+  response.status === 401 ? Effect.as(discard(response), undefined) : Effect.succeed(response)
+
 export const sender = (source: RemoteSource, signedIn: SignedIn, censor: Censor): Send => {
   const { auth } = source
 
@@ -37,16 +40,13 @@ export const sender = (source: RemoteSource, signedIn: SignedIn, censor: Censor)
 
   return Effect.fnUntraced(function* (url, init) {
     if (lacksCredential(source)) return yield* needsAuth("its credential is not set.")
-    let tokens = yield* signedIn()
+    const tokens = yield* signedIn()
     if (auth?.kind === "oauth" && !tokens) return yield* needsAuth("nobody has signed in.")
+    const first = yield* unlessRefused(yield* sendWith(tokens, url, init))
+    if (first) return first
     // A request that is refused with 401 has not run, so it may be sent once more, with a new token.
-    for (let isLast = tokens === null; ; isLast = true) {
-      const response = yield* sendWith(tokens, url, init)
-      if (response.status !== 401) return response
-      yield* discard(response)
-      if (isLast) return yield* needsAuth("it answered 401 Unauthorized.")
-      tokens = yield* signedIn(tokens?.access)
-    }
+    const second = tokens && (yield* unlessRefused(yield* sendWith(yield* signedIn(tokens.access), url, init)))
+    return second ?? (yield* needsAuth("it answered 401 Unauthorized."))
   })
 }
 

@@ -2,14 +2,14 @@
 import { Effect } from "effect"
 import { head } from "../domain/text.ts"
 import { textResult, type ToolContent, type ToolResult } from "../domain/tool.ts"
+import { MAX_IMAGE_BYTES } from "../policy/images.ts"
+import { binaryTypeOf } from "../prompt/file-type.ts"
 import { Blobs } from "../store/blobs.ts"
 import type { Output, Part } from "./link.ts"
 
 /** In bytes rather than characters, for tokens follow bytes more closely: 8,000 in prose, 22,000 in base64. */
 const INLINE_TEXT_BYTES = 32 * 1024
 const PREVIEW_LENGTH = 2000
-/** Models take an image of 5 MiB in base64. A larger one in the history would fail every later request. */
-const INLINE_IMAGE_BYTES = (5 * 1024 * 1024 * 3) / 4
 const INLINE_IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"]
 
 /** Says where the bytes are, or why they are not. */
@@ -28,10 +28,8 @@ const contentOf = Effect.fnUntraced(function* (
 ): Effect.fn.Return<ToolContent, never, Blobs> {
   if (part.type === "text") return { type: "text", text: part.text.toWellFormed() }
   const bytes = part.type === "file" ? part.bytes : Buffer.from(part.data, "base64")
-  const found = yield* Effect.tryPromise(async () => (await import("file-type")).fileTypeFromBuffer(bytes)).pipe(
-    Effect.orElseSucceed(() => undefined),
-  )
-  if (found && INLINE_IMAGE_TYPES.includes(found.mime) && bytes.length <= INLINE_IMAGE_BYTES) {
+  const found = yield* binaryTypeOf(bytes)
+  if (found && INLINE_IMAGE_TYPES.includes(found.mime) && bytes.length <= MAX_IMAGE_BYTES) {
     return { type: "image", mimeType: found.mime, data: bytes.toString("base64") }
   }
   const where = yield* keep(sessionId, found?.ext ?? "bin", bytes)

@@ -12,7 +12,8 @@ import { Attempt, authorize, exchange, OAUTH_REQUEST_MILLIS, refresh, type Token
 import { sealedJson } from "./sealed.ts"
 import { type Revision, SourceStore, type StoredSource } from "./store.ts"
 
-const SIGN_IN_TIME = "15 minutes"
+/** How long a sign-in link is good for. */
+export const SIGN_IN_TIME = "15 minutes"
 const RETRY_REFRESH_MILLIS = 30_000
 
 const fromNow = (duration: Duration.Input) =>

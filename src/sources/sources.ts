@@ -90,7 +90,8 @@ export class Sources extends Context.Service<
       })
 
       const remove = Effect.fnUntraced(function* (name: string) {
-        yield* (yield* store.remove(name)) ? disconnect(name) : notFound("source", name)
+        const existed = yield* store.remove(name)
+        yield* existed ? disconnect(name) : notFound("source", name)
       })
 
       const test = Effect.fnUntraced(function* (name: string) {
@@ -128,13 +129,8 @@ export class Sources extends Context.Service<
           return yield* new InvalidRequest({ code: "unknown_credential", message })
         }
         // A pasted secret often brings a newline along.
-        return yield* replace(
-          name,
-          withCredential(
-            definition,
-            Record.map(values, (value) => value.trim()),
-          ),
-        )
+        const trimmed = Record.map(values, (value) => value.trim())
+        return yield* replace(name, withCredential(definition, trimmed))
       })
 
       const startSignIn = Effect.fnUntraced(function* (name: string, origin: string) {

@@ -82,12 +82,14 @@ export const WebhookDelivery: Layer.Layer<never, never, SqlClient.SqlClient | Se
     const wake = yield* Latch.make()
     const busy = new Set<string>()
 
-    const work = (id: string) =>
-      drain(id).pipe(
-        Effect.catch(pauseAfter),
-        Effect.ensuring(Effect.sync(() => busy.delete(id) && wake.openUnsafe())),
-        Effect.forkChild,
+    const startDraining = (id: string) => {
+      busy.add(id)
+      const done = Effect.andThen(
+        Effect.sync(() => busy.delete(id)),
+        wake.open,
       )
+      return drain(id).pipe(Effect.catch(pauseAfter), Effect.ensuring(done), Effect.forkChild)
+    }
 
     const round = Effect.gen(function* () {
       yield* wake.close
@@ -98,11 +100,7 @@ export const WebhookDelivery: Layer.Layer<never, never, SqlClient.SqlClient | Se
       for (const { id, due } of heads) {
         if (due === null || busy.has(id)) continue
         if (due > iso(now)) sleep = Math.min(sleep, Date.parse(due) - now)
-        else
-          yield* Effect.andThen(
-            Effect.sync(() => busy.add(id)),
-            work(id),
-          )
+        else yield* startDraining(id)
       }
       yield* Effect.timeoutOption(wake.await, sleep)
     })

@@ -1,14 +1,14 @@
 /** A side completion. Files go to the other model without passing through the agent's own context. */
-import { isUtf8 } from "node:buffer"
 import { Effect, FileSystem, Schema } from "effect"
 import { Settings } from "../../domain/settings.ts"
 import { shorten } from "../../domain/text.ts"
 import { attachmentBlocks } from "../../prompt/attachment-blocks.ts"
 import { storeAttachments } from "../../prompt/attachments.ts"
-import { hiddenBlock, textBlock } from "../../runner/hidden.ts"
+import { isText } from "../../prompt/file-type.ts"
 import { absolutePath } from "../../prompt/named-paths.ts"
 import { checkOutputSchema, describeOutput, readOutput } from "../../prompt/output.ts"
 import { Providers } from "../../providers/registry.ts"
+import { hiddenBlock, textBlock } from "../../runner/hidden.ts"
 import { Caller } from "../caller.ts"
 import { defineTool } from "../tool.ts"
 
@@ -26,20 +26,20 @@ const read = Effect.fnUntraced(function* (name: string) {
     return yield* Effect.fail(`${name} is not a regular file of at most ${attachmentBytes} bytes.`)
   }
   const bytes = Buffer.from(yield* fs.readFile(path))
-  return { name, bytes, isText: isUtf8(bytes) && !bytes.includes(0) && !/\.pdf$/i.test(name) }
+  return { name, bytes, asText: isText(bytes) && !/\.pdf$/i.test(name) }
 })
 
 /** The other model has no tool with which to read on, so a file is shown whole or the call is refused. */
 const blocksOf = Effect.fnUntraced(function* (names: ReadonlyArray<string>) {
   const { session } = yield* Caller
   const files = yield* Effect.forEach(names, read)
-  const texts = files.filter(({ isText }) => isText)
+  const texts = files.filter(({ asText }) => asText)
   const size = texts.reduce((sum, { bytes }) => sum + bytes.length, 0)
   if (size > MOST_TEXT_BYTES)
     return yield* Effect.fail(`The files hold ${size} bytes of text. The limit is ${MOST_TEXT_BYTES}.`)
 
   const others = files
-    .filter(({ isText }) => !isText)
+    .filter(({ asText }) => !asText)
     .map(({ name, bytes }) => ({ name, data: bytes.toString("base64") }))
   const { capabilities } = yield* (yield* Providers).get(session.provider)
   const media = yield* attachmentBlocks(session.id, yield* storeAttachments(session, others), capabilities)

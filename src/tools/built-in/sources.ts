@@ -4,14 +4,12 @@ import type { Answer, Approval, ApprovalRequest } from "../../domain/approval.ts
 import type { RequestError } from "../../domain/errors.ts"
 import type { Source } from "../../domain/source.ts"
 import { textResult } from "../../domain/tool.ts"
+import { SIGN_IN_TIME } from "../../sources/sign-ins.ts"
 import { Sources } from "../../sources/sources.ts"
 import { Caller } from "../caller.ts"
 import { DaemonAddress } from "../daemon-address.ts"
 import { Family } from "../family.ts"
 import { defineTool, harmless } from "../tool.ts"
-
-/** As long as a sign-in link is good for. */
-const SIGN_IN_TIME = "15 minutes"
 
 const OfSource = Schema.Struct({ source: Schema.String })
 
