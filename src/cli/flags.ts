@@ -1,8 +1,7 @@
 /** Short ways to declare flags and arguments. One that is left out is `undefined`, so that the daemon's default holds. */
 import { resolve } from "node:path"
-import { Effect, FileSystem, Option, Schema } from "effect"
+import { Option, Schema } from "effect"
 import { Argument, Flag, GlobalFlag } from "effect/cli"
-import { misused, type Stop } from "./exit.ts"
 
 type Optional<A> = Flag.Flag<A | undefined>
 
@@ -71,10 +70,8 @@ export const toggle = (name: string, description: string): Optional<boolean> =>
 export const on = (name: string, description: string): Flag.Flag<boolean> =>
   Flag.Boolean(name).pipe(Flag.withDescription(description), Flag.withDefault(false))
 
-const JsonObject = Schema.fromJsonString(Schema.JsonObject)
-
 export const object = (name: string, description: string): Optional<Schema.JsonObject> =>
-  optional(Flag.withSchema(named(name, "JSON"), JsonObject), description)
+  optional(Flag.withSchema(named(name, "JSON"), Schema.fromJsonString(Schema.JsonObject)), description)
 
 export const argument = (name: string, description: string): Argument.Argument<string> =>
   Argument.String(name).pipe(Argument.withDescription(description))
@@ -90,43 +87,3 @@ export const sessionId: Argument.Argument<string> = argument("session", "A sessi
 export const DataDir: GlobalFlag.Setting<"data-dir", string | undefined> = GlobalFlag.Setting("data-dir")({
   flag: path("data-dir", "DIR", "The data folder, in place of EYRIE_DATA_DIR"),
 })
-
-type Given<Fields> = { [Name in keyof Fields]?: Exclude<Fields[Name], undefined> }
-
-/** Without the fields that are `undefined`. */
-export const given = <const Fields extends object>(fields: Fields): Given<Fields> =>
-  Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Given<Fields>
-
-/** For a group of flags that make up one field. */
-export const anyGiven = <const Fields extends object>(fields: Fields): Given<Fields> | undefined =>
-  Object.values(fields).some((value) => value !== undefined) ? given(fields) : undefined
-
-/** Checks that flags, each of which is valid alone, make a request together. */
-export const conform = <S extends Schema.Top>(
-  schema: S,
-  draft: object,
-  what: string,
-): Effect.Effect<S["Encoded"], Stop> =>
-  Schema.decodeUnknownEffect(Schema.toEncoded(schema), { onExcessProperty: "error" })(draft).pipe(
-    Effect.mapError(({ message }) => misused(`These flags do not make ${what}: ${message}`)),
-  )
-
-export const readBytes = (file: string): Effect.Effect<Uint8Array, Stop, FileSystem.FileSystem> =>
-  FileSystem.FileSystem.use((fs) => fs.readFile(file)).pipe(
-    Effect.mapError(({ reason, cause }) =>
-      misused(
-        `Cannot read ${file}: ${reason._tag === "NotFound" ? "there is no such file" : reason._tag === "BadResource" ? "it is not a file" : String(cause)}.`,
-      ),
-    ),
-  )
-
-export const readText = (file: string): Effect.Effect<string, Stop, FileSystem.FileSystem> =>
-  Effect.map(readBytes(file), (bytes) => new TextDecoder().decode(bytes))
-
-/** For a flag that takes JSON itself, or the name of a file that holds it. */
-export const readObject = (value: string): Effect.Effect<Schema.JsonObject, Stop, FileSystem.FileSystem> =>
-  Effect.flatMap(value.trimStart().startsWith("{") ? Effect.succeed(value) : readText(value), (content) =>
-    Effect.mapError(Schema.decodeEffect(JsonObject)(content), ({ message }) =>
-      misused(`${value} is not a JSON object: ${message}`),
-    ),
-  )

@@ -1,7 +1,8 @@
 /** The flags that set a session's fields, for every command that makes or changes a session. */
 import { type Command, Flag } from "effect/cli"
 import { type CreateSession, Mode, type Session, Thinking } from "../domain/session.ts"
-import { amount, anyGiven, choice, given, many, object, on, pairs, path, paths, text, toggle, whole } from "./flags.ts"
+import { amount, choice, many, object, on, pairs, path, paths, text, toggle, whole } from "./flags.ts"
+import { anyGiven, given } from "./request.ts"
 
 /** Those that can be changed later. */
 export const settingFlags = {
@@ -55,20 +56,20 @@ export const sessionFlags = {
 }
 
 export type SessionFlags = Command.Command.Config.Infer<typeof sessionFlags>
-export type Settings = Omit<CreateSession, "cwd" | "key" | "worktree">
+type Place = Partial<Pick<CreateSession, "cwd" | "key" | "worktree">>
 
 const added = (held: ReadonlyArray<string> | undefined, more: ReadonlyArray<string> | undefined) =>
   more ? [...new Set([...(held ?? []), ...more])] : held
 
 /** Rules and budgets add to those that `session` has: an `--allow` must not drop a deny rule. */
-export const settingsOf = (flags: SessionFlags["settings"], session?: Session): Settings => {
+export const settingsOf = (flags: SessionFlags["settings"], session?: Session): Omit<CreateSession, keyof Place> => {
   const { allow, deny, maxCostUsd, maxTokens, ...rest } = flags
   const budget = anyGiven({ maxCostUsd, maxTokens })
   const rules = given({ allow: added(session?.rules.allow, allow), deny: added(session?.rules.deny, deny) })
   return given({ ...rest, rules: (allow ?? deny) && rules, budget: budget && { ...session?.budget, ...budget } })
 }
 
-export const placeOf = (flags: SessionFlags["place"]): Partial<Pick<CreateSession, "cwd" | "key" | "worktree">> => {
+export const placeOf = (flags: SessionFlags["place"]): Place => {
   const { cwd, key, worktree, ...options } = flags
   return given({ cwd, key, worktree: anyGiven(options) ?? worktree })
 }

@@ -7,7 +7,7 @@ import { type SourceAuth, SourceDefinition } from "../domain/source.ts"
 import type { AddSourceFlags } from "./commands/sources.ts"
 import { env } from "./environment.ts"
 import { misused, type Stop } from "./exit.ts"
-import { anyGiven, conform, given } from "./flags.ts"
+import { anyGiven, conform, given } from "./request.ts"
 import { readSecret } from "./terminal/input.ts"
 
 const authOf = Effect.fnUntraced(function* ({ auth, authName, scopes, secretEnv }: AddSourceFlags) {
@@ -28,27 +28,28 @@ const authOf = Effect.fnUntraced(function* ({ auth, authName, scopes, secretEnv 
   return byKind[kind]
 })
 
+type Kind = SourceDefinition["kind"]
+
+const guessKind = ([first = "", ...args]: ReadonlyArray<string>): Effect.Effect<Kind, Stop> => {
+  if (/^https?:\/\//i.test(first)) return Effect.succeed("mcp-http")
+  if (/^[\w.-]+:\d+(\/|$)/.test(first)) return misused(`Write ${first} with http:// or https:// before it.`)
+  return Effect.succeed(args.length === 0 && existsSync(`${first}/.`) ? "folder" : "mcp-stdio")
+}
+
+const targetOf = (kind: Kind, [first = "", ...args]: ReadonlyArray<string>): Effect.Effect<object, Stop> => {
+  if (kind === "mcp-stdio") return Effect.succeed({ command: first, args, cwd: process.cwd() })
+  if (args.length > 0) return misused(`A source of kind ${kind} has one target.`)
+  return Effect.succeed(kind === "folder" ? { path: resolve(first) } : { url: first })
+}
+
 export const definitionOf = Effect.fnUntraced(function* (
   flags: AddSourceFlags,
 ): Effect.fn.Return<SourceDefinition, Stop | Terminal.QuitError, Prompt.Environment> {
-  const {
-    name,
-    target: [first = "", ...args],
-    passEnv = [],
-  } = flags
-  const isFolder = args.length === 0 && existsSync(`${first}/.`)
-  const kind = flags.kind ?? (/^https?:\/\//i.test(first) ? "mcp-http" : isFolder ? "folder" : "mcp-stdio")
-  if (flags.kind === undefined && /^[\w.-]+:\d+(\/|$)/.test(first))
-    return yield* misused(`Write ${first} with http:// or https:// before it.`)
+  const { name, passEnv = [] } = flags
+  const kind = flags.kind ?? (yield* guessKind(flags.target))
+  const target = yield* targetOf(kind, flags.target)
   const unset = passEnv.find((variable) => env[variable] === undefined)
   if (unset !== undefined) return yield* misused(`--pass-env names ${unset}, which is not set.`)
-  if (kind !== "mcp-stdio" && args.length > 0) return yield* misused(`A source of kind ${kind} has one target.`)
-  const target =
-    kind === "mcp-stdio"
-      ? { command: first, args, cwd: process.cwd() }
-      : kind === "folder"
-        ? { path: resolve(first) }
-        : { url: first }
   const variables = anyGiven({ ...flags.variables, ...Struct.pick(env, passEnv) })
   const rest = given({ ...flags.options, env: variables, auth: yield* authOf(flags) })
   return yield* conform(SourceDefinition, { name, kind, ...target, ...rest }, `a source of kind ${kind}`)

@@ -1,25 +1,14 @@
 import { describe, expect, it } from "@effect/vitest"
+import { Effect } from "effect"
 import { observe, startActivity } from "../../src/cli/conversation/activity.ts"
-import { chosen, decided, describeApproval } from "../../src/cli/conversation/ask.ts"
+import { decisionOn, describeApproval, replyTo } from "../../src/cli/conversation/ask.ts"
 import { narrate } from "../../src/cli/conversation/narrate.ts"
 import { render } from "../../src/cli/terminal/style.ts"
 import type { Draft, Event } from "../../src/domain/events.ts"
-import { defaultSettings, type Session } from "../../src/domain/session.ts"
 import { noUsage } from "../../src/domain/usage-sums.ts"
+import { blankSession } from "../../src/sessions/create.ts"
 
-const session: Session = {
-  ...defaultSettings,
-  id: "ses_1",
-  cwd: "/project",
-  state: "idle",
-  lastSeq: 0,
-  usage: noUsage,
-  queuedInputs: 0,
-  pendingApprovals: 0,
-  warnings: [],
-  createdAt: "",
-  updatedAt: "",
-}
+const session = Effect.runSync(blankSession("/project"))
 
 /** The events come a second apart. */
 const told = (...drafts: ReadonlyArray<Draft>) => {
@@ -94,22 +83,25 @@ describe("an approval", () => {
     ["yes, but use pnpm", { decision: "deny", message: "yes, but use pnpm" }],
     ["5", { decision: "deny", message: "5" }],
   ])("takes %j", (typed, answer) => {
-    expect(decided(request, typed)).toEqual(answer)
+    expect(decisionOn(request, typed)).toEqual(answer)
   })
 
   it("takes an amount as a new budget", () => {
-    expect(decided({ kind: "budget", summary: "" }, "$2.5")).toEqual({ decision: "allow", input: { maxCostUsd: 2.5 } })
+    expect(decisionOn({ kind: "budget", summary: "" }, "$2.5")).toEqual({
+      decision: "allow",
+      input: { maxCostUsd: 2.5 },
+    })
   })
 
   it("turns numbers into options, and leaves other words alone", () => {
     const question = { question: "Which?", options: [{ label: "A" }, { label: "B" }] }
-    expect(["2", "1 2", "3", "2 of them"].map((typed) => chosen(question, typed))).toEqual([
+    expect(["2", "1 2", "3", "2 of them"].map((typed) => replyTo(question, typed))).toEqual([
       "B",
       "1 2",
       "3",
       "2 of them",
     ])
-    expect(chosen({ ...question, multiSelect: true }, "1, 2")).toBe("A, B")
+    expect(replyTo({ ...question, multiSelect: true }, "1, 2")).toBe("A, B")
   })
 
   it("hides no character of a command", () => {

@@ -2,12 +2,14 @@
 import { Effect } from "effect"
 import { Command } from "effect/cli"
 import type { Answer, Approval } from "../../domain/approval.ts"
-import { action, done, examples, findSessionId, pick } from "../command.ts"
-import { chosen, describeApproval, offered } from "../conversation/ask.ts"
+import { action, done, examples } from "../command.ts"
+import { describeApproval, describeQuestion, replyTo } from "../conversation/ask.ts"
 import { call } from "../daemon/daemon.ts"
 import { misused } from "../exit.ts"
-import { argument, choice, given, json, many, object, secretEnv, text } from "../flags.ts"
+import { findSessionId, pick } from "../find.ts"
+import { argument, choice, json, many, object, secretEnv, text } from "../flags.ts"
 import { printList } from "../listing.ts"
+import { given } from "../request.ts"
 import { ago, count, shortId } from "../terminal/format.ts"
 import { readSecret } from "../terminal/input.ts"
 import { printJson, stdout } from "../terminal/output.ts"
@@ -20,10 +22,10 @@ const findApproval = (typed: string) =>
     (pending) => pick("pending approval", typed, pending, ({ approvalId }) => approvalId),
   )
 
-const answer = ({ approvalId, summary }: Approval, given: Answer) =>
+const answer = ({ approvalId, summary }: Approval, verdict: Answer) =>
   Effect.andThen(
-    call(({ approvals }) => approvals.answer(approvalId, given)),
-    done(`${given.decision === "allow" ? "Allowed" : "Denied"}: ${summary}`),
+    call(({ approvals }) => approvals.answer(approvalId, verdict)),
+    done(`${verdict.decision === "allow" ? "Allowed" : "Denied"}: ${summary}`),
   )
 
 const ls = action(
@@ -55,7 +57,7 @@ const show = action(
   { approval, json },
   Effect.fnUntraced(function* (input) {
     const found = yield* findApproval(input.approval)
-    const questions = (found.questions ?? []).flatMap(offered)
+    const questions = (found.questions ?? []).flatMap(describeQuestion)
     yield* input.json ? printJson(found) : stdout.line([describeApproval(found), ...questions].join("\n"))
   }),
 )
@@ -76,7 +78,7 @@ const answersTo = Effect.fnUntraced(function* (
     return yield* misused(`This approval has ${count(questions.length, "question")}. Pass one --answer for each.`)
   }
   if (questions.length === 0) return undefined
-  return Object.fromEntries(questions.map((asked, at) => [asked.question, chosen(asked, typed[at] ?? "")]))
+  return Object.fromEntries(questions.map((asked, at) => [asked.question, replyTo(asked, typed[at] ?? "")]))
 })
 
 const allow = action(

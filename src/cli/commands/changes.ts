@@ -1,9 +1,10 @@
 /** `eyrie sessions diff` and `revert`: what a session did to its workspace. */
 import { Effect, Stream } from "effect"
-import { action, done, findSession, pick } from "../command.ts"
+import { action, done } from "../command.ts"
 import { describeChange } from "../conversation/narrate.ts"
 import { call, paged } from "../daemon/daemon.ts"
 import { misused } from "../exit.ts"
+import { findSession, pick } from "../find.ts"
 import { optionalArgument, sessionId, text } from "../flags.ts"
 import { diff as highlighted } from "../terminal/highlight.ts"
 import { printFile } from "../terminal/output.ts"

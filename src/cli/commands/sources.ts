@@ -7,23 +7,11 @@ import { action, done, examples } from "../command.ts"
 import { call } from "../daemon/daemon.ts"
 import { env } from "../environment.ts"
 import { failed, misused } from "../exit.ts"
-import {
-  amount,
-  argument,
-  choice,
-  given,
-  json,
-  many,
-  on,
-  pairs,
-  path,
-  readText,
-  secretEnv,
-  text,
-  toggle,
-} from "../flags.ts"
+import { readText } from "../files.ts"
+import { amount, argument, choice, json, many, on, pairs, path, secretEnv, text, toggle } from "../flags.ts"
 import { type Listing, printList } from "../listing.ts"
 import { lazily } from "../outcome.ts"
+import { given } from "../request.ts"
 import { count, quoted } from "../terminal/format.ts"
 import { readSecret } from "../terminal/input.ts"
 import { printJson, stdout } from "../terminal/output.ts"

@@ -24,13 +24,13 @@ export const describeApproval = ({ summary, reason, preview, previewFormat = "sh
   ].join("\n")
 
 /** Numbers pick options, and anything else is an answer in the person's own words. */
-export const chosen = ({ options, multiSelect }: Question, typed: string): string => {
+export const replyTo = ({ options, multiSelect }: Question, typed: string): string => {
   const picks = typed.split(/[\s,]+/).map((word) => (/^\d+$/.test(word) ? options[Number(word) - 1]?.label : undefined))
   return picks.every(Boolean) && (multiSelect || picks.length === 1) ? picks.join(", ") : typed
 }
 
 /** Whatever is not a known word denies, and tells the agent why. */
-export const decided = (request: ApprovalRequest, typed: string): Answer => {
+export const decisionOn = (request: ApprovalRequest, typed: string): Answer => {
   const word = typed.toLowerCase()
   if (word === "y" || word === "yes") return { decision: "allow" }
   if (word === "n" || word === "no") return { decision: "deny" }
@@ -43,7 +43,7 @@ export const decided = (request: ApprovalRequest, typed: string): Answer => {
 
 const choice = (key: string, meaning: string): string => `  ${cyan(key)}  ${meaning}`
 
-const decisions = ({ kind, rules = [] }: ApprovalRequest): ReadonlyArray<string> => [
+const describeChoices = ({ kind, rules = [] }: ApprovalRequest): ReadonlyArray<string> => [
   choice("y", kind === "budget" ? "go on; or type a new limit in dollars" : "allow"),
   ...(rules.length > 0
     ? [choice("s", `allow ${rules.join(", ")} for this session`), choice("w", "the same, for this workspace")]
@@ -51,7 +51,7 @@ const decisions = ({ kind, rules = [] }: ApprovalRequest): ReadonlyArray<string>
   choice("n", `deny${dim("; or type what to do instead")}`),
 ]
 
-export const offered = ({ question, options, multiSelect }: Question): ReadonlyArray<string> => [
+export const describeQuestion = ({ question, options, multiSelect }: Question): ReadonlyArray<string> => [
   bold(question),
   ...options.map(({ label, description }, at) => choice(`${at + 1}`, `${label} ${dim(description ?? "")}`)),
   ...(options.length > 0 ? [dim(`  Type ${multiSelect ? "numbers" : "a number"}, or your own answer.`)] : []),
@@ -74,9 +74,9 @@ export const ask = Effect.fnUntraced(function* (
         Effect.repeat({ until: (typed) => typed !== "" }),
       )
   yield* keyboard.forget
-  if (!request.questions?.length) return decided(request, yield* read(decisions(request)))
+  if (!request.questions?.length) return decisionOn(request, yield* read(describeChoices(request)))
   const answers = yield* Effect.forEach(request.questions, (question) =>
-    Effect.map(read(offered(question)), (typed) => [question.question, chosen(question, typed)] as const),
+    Effect.map(read(describeQuestion(question)), (typed) => [question.question, replyTo(question, typed)] as const),
   )
   return { decision: "allow", answers: Object.fromEntries(answers) }
 })

@@ -6,49 +6,17 @@ import { call, Daemon, stream } from "../daemon/daemon.ts"
 import { misused } from "../exit.ts"
 import type { Outcome } from "../outcome.ts"
 import { makeEditor } from "../terminal/editor.ts"
-import { count, dollars, dotted, shortId, thousands } from "../terminal/format.ts"
+import { dotted, shortId } from "../terminal/format.ts"
 import { type Cancelled, openKeyboard } from "../terminal/keyboard.ts"
-import { clip, width } from "../terminal/layout.ts"
 import { stderr, stdout } from "../terminal/output.ts"
-import type { Frame } from "../terminal/screen.ts"
 import { bold, dim, red, yellow } from "../terminal/style.ts"
 import type { Activity } from "./activity.ts"
 import { ask, describeApproval } from "./ask.ts"
 import { nextApproval, settle } from "./attend.ts"
+import { readMessage } from "./message-line.ts"
 import { discard, openSession } from "./open-session.ts"
-import { candidates, type Chat, describeCommands, send } from "./slash.ts"
+import { type Chat, send } from "./slash.ts"
 import { openView } from "./view.ts"
-
-const MOST_SUGGESTED = 8
-
-/** The line between the conversation and the person's text, with the session's settings written on it. */
-const rule = ({ view, attachments }: Chat, columns: number): string => {
-  const { session, context, spent, approvals } = view.activity()
-  const used =
-    context && (context.window ? `${Math.ceil((100 * context.tokens) / context.window)}%` : thousands(context.tokens))
-  const facts = dotted(
-    approvals.length > 0 && yellow("send or clear this line to see the question"),
-    attachments.length > 0 && `${count(attachments.length, "file")} attached`,
-    session.mode,
-    session.model ?? session.provider,
-    used && `context ${used}`,
-    spent.costUsd > 0 && dollars(spent.costUsd),
-    session.title,
-  )
-  const label = clip(`── ${facts} `, columns)
-  return dim(label + "─".repeat(Math.max(0, columns - width(label))))
-}
-
-const aboveText = (chat: Chat) => (frame: Frame, typed: string) => {
-  const suggested = candidates(chat, typed).slice(0, MOST_SUGGESTED)
-  const rows = suggested.length > 0 ? describeCommands(suggested, frame.columns).split("\n") : []
-  return ["", ...rows.map((row) => clip(row, frame.columns)), rule(chat, frame.columns)]
-}
-
-const completion = (chat: Chat) => (typed: string) => {
-  const [first] = candidates(chat, typed)
-  return first ? `/${first.name} `.slice(typed.length) : ""
-}
 
 const isBusy = ({ run, inputs, approvals }: Activity) => run !== undefined || inputs.length + approvals.length > 0
 
@@ -81,13 +49,13 @@ const converse = Effect.fnUntraced(function* (flags: ChatFlags) {
   const question = Effect.repeat(Effect.andThen(editor.whenEmpty, nextApproval(view)), {
     until: () => editor.text() === "",
   })
-  const typed = keyboard.readLine({ editor, above: aboveText(chat), complete: completion(chat) })
 
-  const takeTurn = Effect.gen(function* () {
-    const next = yield* Effect.raceFirst(question, typed)
-    if (typeof next === "string") return next.trim() && (yield* send(chat, next))
-    yield* view.note(describeApproval(next))
-    yield* settle(view, next, ask(keyboard, next))
+  const answerOrSend = Effect.gen(function* () {
+    const next = yield* Effect.raceFirst(question, readMessage(chat, keyboard, editor))
+    if (typeof next !== "string") {
+      yield* view.note(describeApproval(next))
+      yield* settle(view, next, ask(keyboard, next))
+    } else if (next.trim() !== "") yield* send(chat, next)
   }).pipe(
     Effect.catchTag("Cancelled", cancel),
     Effect.catch(({ message }) => view.note(red(message))),
@@ -104,7 +72,7 @@ const converse = Effect.fnUntraced(function* (flags: ChatFlags) {
   const talk = Effect.gen(function* () {
     // The questions of the past have their answers further on, so nothing is asked until the past is told.
     yield* catchUp
-    yield* Effect.raceFirst(Effect.forever(takeTurn), Deferred.await(left))
+    yield* Effect.raceFirst(Effect.forever(answerOrSend), Deferred.await(left))
     yield* catchUp
     if (!view.activity().hasBeenAsked && opened.isNew) return yield* discard(opened)
     if (flags.demo) return

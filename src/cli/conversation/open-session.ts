@@ -1,13 +1,15 @@
 /** Finds or makes the session that `run` or `chat` was asked for. */
 import { Effect, Stream } from "effect"
 import type { Session } from "../../domain/session.ts"
-import { findSession } from "../command.ts"
 import { call, Daemon, paged } from "../daemon/daemon.ts"
 import { misused, type Stop } from "../exit.ts"
-import { given } from "../flags.ts"
+import { findSession } from "../find.ts"
+import { given } from "../request.ts"
 import { placeOf, type SessionFlags, settingsOf } from "../session-flags.ts"
 
-export interface Opened {
+type Flags = SessionFlags & { readonly session: string | undefined }
+
+interface Opened {
   readonly session: Session
   /** Made for this command, and so this command's to remove if nothing comes of it. */
   readonly isNew: boolean
@@ -30,27 +32,34 @@ const adjusted = (session: Session, flags: SessionFlags["settings"], canAsk: boo
     : call(({ sessions }) => sessions.update(session.id, patch))
 }
 
-const cannotMove = ({ cwd }: Session) => misused(`That session works in ${cwd}, and --cwd cannot move it.`)
+const checkFolder = ({ cwd }: Session, { place }: Flags) =>
+  place.cwd === undefined || place.cwd === cwd
+    ? Effect.void
+    : Effect.fail(misused(`That session works in ${cwd}, and --cwd cannot move it.`))
 
-export const openSession = Effect.fnUntraced(function* (
-  flags: SessionFlags & { readonly session: string | undefined },
-  canAsk: boolean,
-): Effect.fn.Return<Opened, Stop, Daemon> {
-  const { cwd = (yield* Daemon).cwd, ...place } = placeOf(flags.place)
-  if (flags.session === undefined && !flags.latest) {
-    const request = { cwd, unattended: !canAsk, ...place, ...settingsOf(flags.settings) }
-    const session = yield* call(({ sessions }) => sessions.create(request))
-    if (place.key === undefined) return { session, isNew: true }
-    if (flags.place.cwd !== undefined && !session.worktree && cwd !== session.cwd) return yield* cannotMove(session)
-    return { session: yield* adjusted(session, flags.settings, canAsk), isNew: false }
-  }
-  if (flags.session !== undefined && flags.latest) return yield* misused("Name a session or pass --continue, not both.")
-  if (Object.keys(place).length > 0) return yield* misused("--key and --worktree are for a new session.")
-  const session = yield* flags.session === undefined ? newestIn(cwd) : findSession(flags.session)
-  if (flags.session !== undefined && flags.place.cwd !== undefined && cwd !== session.cwd)
-    return yield* cannotMove(session)
+/** With `--key`, the daemon may give a session that it has already. */
+const create = Effect.fnUntraced(function* (flags: Flags, cwd: string, canAsk: boolean) {
+  const request = { cwd, unattended: !canAsk, ...placeOf(flags.place), ...settingsOf(flags.settings) }
+  const session = yield* call(({ sessions }) => sessions.create(request))
+  if (flags.place.key === undefined) return { session, isNew: true }
+  if (!session.worktree) yield* checkFolder(session, flags)
   return { session: yield* adjusted(session, flags.settings, canAsk), isNew: false }
 })
+
+const resume = Effect.fnUntraced(function* (flags: Flags, cwd: string, canAsk: boolean) {
+  const { key, worktree } = placeOf(flags.place)
+  if (flags.session !== undefined && flags.latest) return yield* misused("Name a session or pass --continue, not both.")
+  if ((key ?? worktree) !== undefined) return yield* misused("--key and --worktree are for a new session.")
+  const session = yield* flags.session === undefined
+    ? newestIn(cwd)
+    : Effect.tap(findSession(flags.session), (named) => checkFolder(named, flags))
+  return { session: yield* adjusted(session, flags.settings, canAsk), isNew: false }
+})
+
+export const openSession = (flags: Flags, canAsk: boolean): Effect.Effect<Opened, Stop, Daemon> => {
+  const open = flags.session !== undefined || flags.latest ? resume : create
+  return Daemon.use(({ cwd }) => open(flags, flags.place.cwd ?? cwd, canAsk))
+}
 
 export const discard = ({ session, isNew }: Opened): Effect.Effect<void, never, Daemon> =>
   isNew ? Effect.ignore(call(({ sessions }) => sessions.remove(session.id))) : Effect.void

@@ -6,15 +6,15 @@ import { daemon } from "../command.ts"
 import type { RunFlags } from "../commands/converse.ts"
 import { call, Daemon, stream } from "../daemon/daemon.ts"
 import { CANCELLED, exitCodeOf, exitWith, failed, misused, Stop } from "../exit.ts"
-import { given, readObject } from "../flags.ts"
+import { readAttachment, readObject } from "../files.ts"
 import type { Outcome } from "../outcome.ts"
+import { given } from "../request.ts"
 import { allowFlags, dotted, shortId } from "../terminal/format.ts"
 import { readStdin } from "../terminal/input.ts"
 import { openKeyboard } from "../terminal/keyboard.ts"
 import { printJson, stderr } from "../terminal/output.ts"
 import { dim, yellow } from "../terminal/style.ts"
 import { ask, describeApproval } from "./ask.ts"
-import { attachmentOf } from "./attachment.ts"
 import { nextApproval, type Pending, settle, whenSettled } from "./attend.ts"
 import { discard, openSession } from "./open-session.ts"
 import { openView, type View } from "./view.ts"
@@ -30,7 +30,7 @@ const requestOf = Effect.fnUntraced(function* ({ prompt, command, attach, output
   }
   const request: InputRequest = given({
     ...(command === undefined ? { text } : { command: command.replace(/^\//, ""), args: text }),
-    attachments: attach && (yield* Effect.forEach(attach, attachmentOf)),
+    attachments: attach && (yield* Effect.forEach(attach, readAttachment)),
     outputSchema: outputSchema === undefined ? undefined : yield* readObject(outputSchema),
     delivery,
   })
@@ -57,11 +57,36 @@ const attend = Effect.fnUntraced(function* (view: View, flags: RunFlags, canAsk:
   yield* whenSettled(view, approval)
 })
 
-/** An input that still waits is withdrawn, so that the run of somebody else is left alone. */
-const cancel = (sessionId: string, inputId: string) =>
-  call(({ sessions }) => sessions.withdraw(sessionId, inputId)).pipe(
-    Effect.catch(() => call(({ sessions }) => sessions.interrupt(sessionId))),
+interface Turn {
+  readonly sessionId: string
+  readonly inputId: string
+  /** Shows the turn's events until it has finished. */
+  readonly result: Fiber.Fiber<InputResult, Stop>
+}
+
+const startTurn = Effect.fnUntraced(function* (view: View, sessionId: string, request: InputRequest) {
+  const { inputId, seq } = yield* call(({ sessions }) => sessions.submit(sessionId, request))
+  const result = yield* stream(({ sessions }, signal) =>
+    sessions.follow(sessionId, inputId, { after: seq - 1, signal, ...view.outageNotes }),
+  ).pipe(
+    Stream.tap(view.show),
+    Stream.runFold(() => startProgress(inputId), advance),
+    Effect.map((progress) => progress.result),
+    Effect.forkScoped,
   )
+  return { sessionId, inputId, result }
+})
+
+/** An input that still waits is withdrawn, so that the run of somebody else is left alone. */
+const endTurn = (view: View, { sessionId, inputId, result }: Turn) => {
+  if (result.pollUnsafe()) return Effect.void
+  return call(({ sessions }) => sessions.withdraw(sessionId, inputId)).pipe(
+    Effect.catch(() => call(({ sessions }) => sessions.interrupt(sessionId))),
+    Effect.andThen(Fiber.await(result)),
+    Effect.timeout(STOP_PATIENCE),
+    Effect.catch(() => view.note(yellow("Eyrie did not confirm that the turn has stopped, so it may go on."))),
+  )
+}
 
 const outOfTime = (seconds: number | undefined) =>
   seconds === undefined
@@ -91,29 +116,10 @@ const converse = Effect.fnUntraced(function* (flags: RunFlags, request: InputReq
     stdout: request.outputSchema ? "nothing" : "answers",
   })
 
-  const start = Effect.gen(function* () {
-    const { inputId, seq } = yield* call(({ sessions }) => sessions.submit(session.id, request))
-    const result = yield* stream(({ sessions }, signal) =>
-      sessions.follow(session.id, inputId, { after: seq - 1, signal, ...view.outageNotes }),
-    ).pipe(
-      Stream.tap(view.show),
-      Stream.runFold(() => startProgress(inputId), advance),
-      Effect.map((progress) => progress.result),
-      Effect.forkScoped,
-    )
-    return { inputId, result }
-  })
-
   // However the command ends, the turn ends first, and its last events are shown.
   const turn = yield* Effect.acquireRelease(
-    Effect.tapError(start, () => discard(opened)),
-    ({ inputId, result }) =>
-      result.pollUnsafe()
-        ? Effect.void
-        : Effect.andThen(cancel(session.id, inputId), Fiber.await(result)).pipe(
-            Effect.timeout(STOP_PATIENCE),
-            Effect.catch(() => view.note(yellow("Eyrie did not confirm that the turn has stopped, so it may go on."))),
-          ),
+    Effect.tapError(startTurn(view, session.id, request), () => discard(opened)),
+    (started) => endTurn(view, started),
   )
   if (!flags.json && !flags.demo) {
     const isBusy = session.state === "running" || session.pendingApprovals > 0

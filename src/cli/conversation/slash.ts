@@ -5,9 +5,9 @@ import type { AgentOffer } from "../../domain/provider.ts"
 import { Mode, type SessionPatch, Thinking } from "../../domain/session.ts"
 import { call, type Daemon } from "../daemon/daemon.ts"
 import { misused, type Stop } from "../exit.ts"
+import { readAttachment } from "../files.ts"
 import { table } from "../terminal/layout.ts"
 import { cyan, dim } from "../terminal/style.ts"
-import { attachmentOf } from "./attachment.ts"
 import type { View } from "./view.ts"
 
 export interface Chat {
@@ -70,7 +70,7 @@ const OWN: ReadonlyArray<SlashCommand> = [
     name: "attach",
     argumentHint: "FILE",
     description: "Send a file with the next message",
-    run: ({ attachments }, file) => Effect.map(attachmentOf(file), (attachment) => attachments.push(attachment)),
+    run: ({ attachments }, file) => Effect.map(readAttachment(file), (attachment) => attachments.push(attachment)),
   },
   {
     name: "queue",

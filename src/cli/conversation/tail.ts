@@ -1,7 +1,7 @@
 /** `eyrie sessions tail`: a conversation for somebody who only watches. */
 import { Effect, Schedule, Stream } from "effect"
-import { findSession } from "../command.ts"
 import { Daemon, paged, stream } from "../daemon/daemon.ts"
+import { findSession } from "../find.ts"
 import type { Outcome } from "../outcome.ts"
 import { stdout } from "../terminal/output.ts"
 import { openView } from "./view.ts"

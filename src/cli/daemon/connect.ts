@@ -42,7 +42,7 @@ const embedded = Effect.fnUntraced(function* (site: Site) {
   return clientOf(yield* host({ ...site, recover: false, spares: 0 }, { port: 0 }))
 })
 
-const normal = (url: string) => url.replace("//localhost:", "//127.0.0.1:").replace(/\/+$/, "")
+const normalised = (url: string) => url.replace("//localhost:", "//127.0.0.1:").replace(/\/+$/, "")
 
 export const connect: (reach: Reach) => Outcome<Daemon["Service"], Scope.Scope> = Effect.fnUntraced(function* ({
   demo = false,
@@ -51,9 +51,9 @@ export const connect: (reach: Reach) => Outcome<Daemon["Service"], Scope.Scope> 
   const site = yield* openSite(demo)
   const named = site.env.EYRIE_URL?.trim()
   const own = demo ? undefined : yield* findAddress(site.dataDir)
-  const isEmbedded = !named && own === undefined
-  if (isEmbedded && needsDaemon) return yield* misused(`No daemon runs on ${site.dataDir}. Start one with: eyrie serve`)
-  const client =
-    named && normal(named) !== own ? yield* remote(site, named) : yield* own ? local(site, own) : embedded(site)
-  return { client, isEmbedded, cwd: site.cwd }
+  const { cwd } = site
+  if (named && normalised(named) !== own) return { cwd, client: yield* remote(site, named), isEmbedded: false }
+  if (own) return { cwd, client: yield* local(site, own), isEmbedded: false }
+  if (needsDaemon) return yield* misused(`No daemon runs on ${site.dataDir}. Start one with: eyrie serve`)
+  return { cwd, client: yield* embedded(site), isEmbedded: true }
 })

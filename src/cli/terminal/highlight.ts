@@ -1,7 +1,7 @@
 /** Styles Markdown and diffs a line at a time, so that an answer can be shown while it is still being written. */
 import { bold, cyan, dim, green, red } from "./style.ts"
 
-export interface StyledLine {
+interface StyledLine {
   readonly text: string
   /** Code is left for the terminal to wrap, so that it can be copied. */
   readonly isCode: boolean

@@ -8,7 +8,7 @@ import type { Frame, Screen } from "./screen.ts"
 /** Ctrl-C on an empty line, Escape, or the end of input. */
 export class Cancelled extends Data.TaggedError("Cancelled")<{ readonly by: "ctrl-c" | "escape" | "end" }> {}
 
-export interface LineOptions {
+interface LineOptions {
   /** Rows to show above the text. */
   readonly above: (frame: Frame, typed: string) => ReadonlyArray<string>
   /** Keeps the text and the history from one read to the next. */

@@ -9,7 +9,7 @@ const SGR = [1, 2, 22, 31, 32, 33, 36, 39] as const
 const MARKS = /[\ufdd0-\ufdd7]/g
 
 type Code = (typeof SGR)[number]
-export type Style = (text: string) => string
+type Style = (text: string) => string
 
 const mark = (code: Code): string => String.fromCharCode(FIRST_MARK + SGR.indexOf(code))
 

@@ -1,0 +1,32 @@
+/** Reads the files that flags and slash commands name. */
+import { basename } from "node:path"
+import { Effect, FileSystem, type PlatformError, Schema } from "effect"
+import type { Attachment } from "../domain/input.ts"
+import { misused, type Stop } from "./exit.ts"
+
+type Read<A> = Effect.Effect<A, Stop, FileSystem.FileSystem>
+
+const whyUnread = ({ reason, cause }: PlatformError.PlatformError): string => {
+  if (reason._tag === "NotFound") return "there is no such file"
+  return reason._tag === "BadResource" ? "it is not a file" : String(cause)
+}
+
+const readBytes = (file: string): Read<Uint8Array> =>
+  FileSystem.FileSystem.use((fs) => fs.readFile(file)).pipe(
+    Effect.mapError((error) => misused(`Cannot read ${file}: ${whyUnread(error)}.`)),
+  )
+
+export const readText = (file: string): Read<string> =>
+  Effect.map(readBytes(file), (bytes) => new TextDecoder().decode(bytes))
+
+/** By content, not by path: the daemon may be on another machine. */
+export const readAttachment = (file: string): Read<Attachment> =>
+  Effect.map(readBytes(file), (bytes) => ({ name: basename(file), data: Buffer.from(bytes).toString("base64") }))
+
+/** For a flag that takes JSON itself, or the name of a file that holds it. */
+export const readObject: (value: string) => Read<Schema.JsonObject> = Effect.fnUntraced(function* (value) {
+  const json = value.trimStart().startsWith("{") ? value : yield* readText(value)
+  return yield* Schema.decodeEffect(Schema.fromJsonString(Schema.JsonObject))(json).pipe(
+    Effect.mapError(({ message }) => misused(`${value} is not a JSON object: ${message}`)),
+  )
+})
