@@ -1,5 +1,6 @@
 /** Numbers, times and names as people read them. */
 import type { Session } from "../domain/session.ts"
+import { totalTokens } from "../domain/usage-sums.ts"
 import type { Usage } from "../domain/usage.ts"
 
 const money = new Intl.NumberFormat("en-US", { style: "currency", currency: "USD" })
@@ -9,20 +10,16 @@ export const dollars = (amount: number): string => (amount > 0 && amount < 0.005
 
 export const compact = (amount: number): string => short.format(amount)
 
-const tokensIn = (usage: Usage) => usage.inputTokens + usage.cacheReadTokens + usage.cacheWriteTokens
-
-export const tokens = (usage: Usage): string => `${compact(tokensIn(usage) + usage.outputTokens)} tokens`
+export const tokens = (usage: Usage): string => `${compact(totalTokens(usage))} tokens`
 
 export const inAndOut = (usage: Usage): string =>
-  `${compact(tokensIn(usage))} tokens in, ${compact(usage.outputTokens)} out`
+  `${compact(totalTokens(usage) - usage.outputTokens)} tokens in, ${compact(usage.outputTokens)} out`
 
 /** Some agents report no cost. Empty if nothing was used. */
 export const spent = (usage: Usage): string => {
   if (usage.costUsd > 0) return dollars(usage.costUsd)
-  return tokensIn(usage) + usage.outputTokens > 0 ? tokens(usage) : ""
+  return totalTokens(usage) > 0 ? tokens(usage) : ""
 }
-
-export const plural = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? "" : "s"}`
 
 export const duration = (millis: number): string => {
   const seconds = Math.max(1, Math.round(millis / 1000))
@@ -38,14 +35,11 @@ export const age = (at: string, now: number): string => {
   return minutes > 0 ? `${minutes}m` : "now"
 }
 
-export const parts = (...all: ReadonlyArray<string | false | undefined>): string => all.filter(Boolean).join(" · ")
-
 export const titleOf = (session: { readonly title?: string | null }): string => session.title || "Untitled session"
 
 export const homeOf = (session: Session): string => session.worktree?.repository ?? session.cwd
 
 export const projectOf = (session: Session): string => homeOf(session).split("/").findLast(Boolean) ?? "/"
 
-/** Without a terminal's colour codes. */
 // oxlint-disable-next-line no-control-regex
-export const plain = (output: string): string => output.replace(/\u001b\[[\d;?]*[a-z]/gi, "")
+export const withoutColours = (output: string): string => output.replace(/\u001b\[[\d;?]*[a-z]/gi, "")

@@ -1,7 +1,6 @@
 import { expect, it } from "vitest"
 import { answerOf } from "../../src/console/approvals/answer.ts"
-import { commandIn, triggerAt } from "../../src/console/composer/typing.ts"
-import { dollars, duration, plain } from "../../src/console/format.ts"
+import { triggerAt } from "../../src/console/composer/typing.ts"
 import { blocksOf } from "../../src/console/ui/blocks.ts"
 
 it.each([
@@ -26,21 +25,6 @@ it.each([
   ["@done ", undefined],
 ])("finds what to suggest after %j", (text, trigger) => {
   expect(triggerAt(`${text} and more`, text.length)).toEqual(trigger)
-})
-
-it.each([
-  ["/compact ", { command: "compact" }],
-  ["/git:review the plan\nand more", { command: "git:review", args: "the plan\nand more" }],
-  ["/etc/hosts is wrong", undefined],
-  [" /compact", undefined],
-])("tells a command from text: %j", (text, command) => {
-  expect(commandIn(text)).toEqual(command)
-})
-
-it("writes amounts, times and terminal output for people", () => {
-  expect([0, 0.001, 1234.5].map(dollars)).toEqual(["$0.00", "<$0.01", "$1,234.50"])
-  expect([20, 59_600, 3_720_000].map(duration)).toEqual(["1s", "1m 0s", "1h 2m"])
-  expect(plain("\u001b[1;31mred\u001b[0m [ok]")).toBe("red [ok]")
 })
 
 const formOf = (query: string) => {

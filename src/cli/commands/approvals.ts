@@ -2,6 +2,7 @@
 import { Effect } from "effect"
 import { Command } from "effect/cli"
 import type { Answer, Approval } from "../../domain/approval.ts"
+import { plural } from "../../domain/wording.ts"
 import { action, done, examples } from "../command.ts"
 import { describeApproval, describeQuestion, replyTo } from "../conversation/ask.ts"
 import { call } from "../daemon/daemon.ts"
@@ -10,7 +11,7 @@ import { findSessionId, pick } from "../find.ts"
 import { argument, choice, json, many, object, secretEnv, text } from "../flags.ts"
 import { printList } from "../listing.ts"
 import { given } from "../request.ts"
-import { ago, count, shortId } from "../terminal/format.ts"
+import { ago, shortId } from "../terminal/format.ts"
 import { readSecret } from "../terminal/input.ts"
 import { printJson, stdout } from "../terminal/output.ts"
 
@@ -75,7 +76,7 @@ const answersTo = Effect.fnUntraced(function* (
     return Object.fromEntries(questions.map(({ question }, at) => [question, secrets[at] ?? ""]))
   }
   if (typed.length !== questions.length) {
-    return yield* misused(`This approval has ${count(questions.length, "question")}. Pass one --answer for each.`)
+    return yield* misused(`This approval has ${plural(questions.length, "question")}. Pass one --answer for each.`)
   }
   if (questions.length === 0) return undefined
   return Object.fromEntries(questions.map((asked, at) => [asked.question, replyTo(asked, typed[at] ?? "")]))

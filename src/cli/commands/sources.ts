@@ -3,6 +3,7 @@ import { dirname, resolve } from "node:path"
 import { Effect, Predicate, Record, Schedule, Struct } from "effect"
 import { Argument, Command } from "effect/cli"
 import type { Source } from "../../domain/source.ts"
+import { plural } from "../../domain/wording.ts"
 import { action, done, examples } from "../command.ts"
 import { call } from "../daemon/daemon.ts"
 import { env } from "../environment.ts"
@@ -12,7 +13,7 @@ import { amount, argument, choice, json, many, on, pairs, path, secretEnv, text,
 import { type Listing, printList } from "../listing.ts"
 import { lazily } from "../outcome.ts"
 import { given } from "../request.ts"
-import { count, quoted } from "../terminal/format.ts"
+import { quoted } from "../terminal/format.ts"
 import { readSecret } from "../terminal/input.ts"
 import { printJson, stdout } from "../terminal/output.ts"
 import { dim, green, red, yellow } from "../terminal/style.ts"
@@ -88,7 +89,7 @@ const tryOut = Effect.fnUntraced(function* ({ name, json }: { readonly name: str
   const source = yield* call(({ sources }) => sources.test(name))
   if (json) yield* printJson(source)
   if (source.state !== "ready") return yield* failed(`The source ${name} is not ready: ${source.error ?? source.state}`)
-  const summary = `${green("✓")} ${name} has ${count(source.tools.length, "tool")}`
+  const summary = `${green("✓")} ${name} has ${plural(source.tools.length, "tool")}`
   if (!json) yield* stdout.line([summary, ...source.tools].join("\n  "))
 })
 

@@ -1,6 +1,7 @@
 /** A conversation on a terminal: finished lines go to the scrollback, and what is still moving stays below them. */
 import { Effect, type Scope } from "effect"
-import { dollars, dotted, elapsed, count } from "../terminal/format.ts"
+import { dotted, plural } from "../../domain/wording.ts"
+import { dollars, elapsed } from "../terminal/format.ts"
 import { markdownLine } from "../terminal/highlight.ts"
 import { clip, indent, oneLine, wrap } from "../terminal/layout.ts"
 import type { Frame, Screen } from "../terminal/screen.ts"
@@ -22,7 +23,7 @@ const status = (activity: Activity, previous: Passage | undefined, { now }: Fram
   const details = dotted(
     run && elapsed(now - run.startedAt),
     activity.spent.costUsd > 0 && dollars(activity.spent.costUsd),
-    runningTasks.length > 0 && count(runningTasks.length, "background task"),
+    runningTasks.length > 0 && plural(runningTasks.length, "background task"),
   )
   const waiting = run ? inputs.slice(-MOST_LISTED) : []
   return [

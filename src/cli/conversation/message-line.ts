@@ -1,7 +1,8 @@
 /** The line on which `chat` reads a message, with the session's settings and the commands that fit above it. */
 import type { Effect } from "effect"
+import { dotted, plural } from "../../domain/wording.ts"
 import type { Editor } from "../terminal/editor.ts"
-import { count, dollars, dotted, thousands } from "../terminal/format.ts"
+import { dollars, thousands } from "../terminal/format.ts"
 import type { Cancelled, Keyboard } from "../terminal/keyboard.ts"
 import { clip, width } from "../terminal/layout.ts"
 import type { Frame } from "../terminal/screen.ts"
@@ -17,7 +18,7 @@ const rule = ({ view, attachments }: Chat, columns: number): string => {
     context && (context.window ? `${Math.ceil((100 * context.tokens) / context.window)}%` : thousands(context.tokens))
   const facts = dotted(
     approvals.length > 0 && yellow("send or clear this line to see the question"),
-    attachments.length > 0 && `${count(attachments.length, "file")} attached`,
+    attachments.length > 0 && `${plural(attachments.length, "file")} attached`,
     session.mode,
     session.model ?? session.provider,
     used && `context ${used}`,

@@ -5,7 +5,8 @@ import { subjectOf } from "../../domain/subject.ts"
 import { head, shorten } from "../../domain/text.ts"
 import { parseHostToolName } from "../../domain/tool.ts"
 import { totalTokens } from "../../domain/usage-sums.ts"
-import { count, dollars, dotted, shortId, thousands, took } from "../terminal/format.ts"
+import { dotted, plural } from "../../domain/wording.ts"
+import { dollars, shortId, thousands, took } from "../terminal/format.ts"
 import { oneLine } from "../terminal/layout.ts"
 import { bold, dim, green, red, yellow } from "../terminal/style.ts"
 import { type Activity, turnUsage, isAnswer, writtenOf } from "./activity.ts"
@@ -36,7 +37,7 @@ const STATUS_SIGNS = { ok: green("✓"), error: red("✗"), denied: yellow("⊘"
 const gist = ({ status, output }: EventOf<"tool.completed">): string => {
   const lines = output.trim().split("\n").length
   const start = shorten(oneLine(withoutColours(head(output, 1000))), 200)
-  if (status === "ok") return lines > 1 ? count(lines, "line") : start.length > 40 ? "" : start
+  if (status === "ok") return lines > 1 ? plural(lines, "line") : start.length > 40 ? "" : start
   return status === "error" ? start : dotted(status, status === "denied" && start)
 }
 

@@ -3,6 +3,7 @@ import { Array, Effect, type FileSystem } from "effect"
 import type { Attachment, Delivery } from "../../domain/input.ts"
 import type { AgentOffer } from "../../domain/provider.ts"
 import { Mode, type SessionPatch, Thinking } from "../../domain/session.ts"
+import { commandIn } from "../../domain/slash-command.ts"
 import { call, type Daemon } from "../daemon/daemon.ts"
 import { misused, type Stop } from "../exit.ts"
 import { readAttachment } from "../files.ts"
@@ -109,10 +110,8 @@ export const candidates = ({ agentCommands }: Pick<Chat, "agentCommands">, typed
   )
 
 export const send = (chat: Chat, line: string): Done => {
-  // A path such as /etc/hosts is a message, and so is anything after a space.
-  const [, name, rest = ""] = /^\/([\w:-]+)(\s.*)?$/s.exec(line) ?? []
-  if (name === undefined) return say(chat, line, chat.view.activity().run ? "steer" : "queue")
-  const args = rest.trim()
-  const own = OWN.find((command) => command.name === name)
-  return own?.run(chat, args) ?? call(({ sessions }) => sessions.submit(chat.sessionId, { command: name, args }))
+  const typed = commandIn(line)
+  if (typed === undefined) return say(chat, line, chat.view.activity().run ? "steer" : "queue")
+  const own = OWN.find(({ name }) => name === typed.command)
+  return own?.run(chat, typed.args ?? "") ?? call(({ sessions }) => sessions.submit(chat.sessionId, typed))
 }

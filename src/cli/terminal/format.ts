@@ -2,8 +2,6 @@
 
 export const dollars = (amount: number): string => `$${amount.toFixed(amount > 0 && amount < 0.01 ? 4 : 2)}`
 
-export const count = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? "" : "s"}`
-
 export const thousands = (amount: number): string =>
   amount < 1000 ? `${amount}` : amount < 999_950 ? `${(amount / 1e3).toFixed(1)}k` : `${(amount / 1e6).toFixed(1)}M`
 
@@ -22,9 +20,6 @@ export const ago = (time: string, now: number): string => `${elapsed(now - Date.
 
 /** The kind's prefix and eight digits, which every command takes in place of the whole id. */
 export const shortId = (id: string): string => id.slice(0, 12)
-
-/** Joins the parts that are there. */
-export const dotted = (...parts: ReadonlyArray<string | false | undefined>): string => parts.filter(Boolean).join(" · ")
 
 /** As a shell would need it typed. */
 export const quoted = (word: string): string =>

@@ -2,8 +2,9 @@
 import { Inbox as InboxIcon } from "lucide-react"
 import type { FC } from "react"
 import { Link } from "wouter"
+import { dotted } from "../../domain/wording.ts"
 import { useApprovals, useSession } from "../data/queries.ts"
-import { parts, projectOf, titleOf } from "../format.ts"
+import { projectOf, titleOf } from "../format.ts"
 import { Page } from "../ui/page.tsx"
 import { Empty, Loaded } from "../ui/states.tsx"
 import { ApprovalCard } from "./card.tsx"
@@ -13,7 +14,7 @@ const Origin: FC<{ id: string }> = ({ id }) => {
   return (
     session && (
       <Link className="origin clip" to={`/sessions/${id}`}>
-        {parts(projectOf(session), titleOf(session))}
+        {dotted(projectOf(session), titleOf(session))}
       </Link>
     )
   )

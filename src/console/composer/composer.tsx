@@ -2,13 +2,13 @@
 import { ArrowUp, Paperclip, Square, X } from "lucide-react"
 import { type FC, type KeyboardEvent, type ReactNode, type SetStateAction, useRef, useState } from "react"
 import type { Attachment, Delivery, InputRequest } from "../../domain/input.ts"
+import { commandIn } from "../../domain/slash-command.ts"
 import { newKey } from "../data/client.ts"
 import { useAction } from "../data/queries.ts"
 import { IconButton } from "../ui/controls.tsx"
 import { useStored, useWindowEvent } from "../ui/hooks.ts"
 import { Problem } from "../ui/states.tsx"
 import { MessageBox } from "./message-box.tsx"
-import { commandIn } from "./typing.ts"
 
 const attachmentOf = (file: File) =>
   new Promise<Attachment>((resolve, reject) => {

@@ -1,4 +1,4 @@
-/** Pure: what the text in the message box means. */
+/** Pure: which suggestions the text in the message box calls for. */
 
 export interface Trigger {
   readonly sign: "/" | "@"
@@ -16,10 +16,4 @@ export const triggerAt = (text: string, caret: number): Trigger | undefined => {
   const word = lastWord.slice(1)
   if (lastWord.startsWith("@")) return { sign: "@", word }
   return lastWord.length === caret && /^\/[^/]*$/.test(lastWord) ? { sign: "/", word } : undefined
-}
-
-/** A path, such as `/etc/hosts`, is not a command. */
-export const commandIn = (text: string): { readonly command: string; readonly args?: string } | undefined => {
-  const [, command, args] = /^\/([\w:.-]+)(?:\s+(.*))?$/s.exec(text.trimEnd()) ?? []
-  return command === undefined ? undefined : { command, ...(args && { args }) }
 }

@@ -2,10 +2,11 @@
 import { ChevronRight, Circle, CircleCheck, CircleDot, Clock, ListChecks, Square, X } from "lucide-react"
 import { type FC, memo, use } from "react"
 import type { PlanStep } from "../../domain/events.ts"
+import { dotted } from "../../domain/wording.ts"
 import { eyrie } from "../data/client.ts"
 import { useAction } from "../data/queries.ts"
 import type { Timeline } from "../data/timeline.ts"
-import { dollars, duration, parts } from "../format.ts"
+import { dollars, duration } from "../format.ts"
 import { Fold, IconButton } from "../ui/controls.tsx"
 import { useNow } from "../ui/hooks.ts"
 import { Problem, Spinner } from "../ui/states.tsx"
@@ -13,7 +14,7 @@ import { SessionContext } from "./context.ts"
 
 const Working: FC<NonNullable<Timeline["run"]>> = ({ startedAt, costUsd }) => (
   <p className="working">
-    <Spinner /> {parts("Working", duration(useNow(1000) - Date.parse(startedAt)), costUsd > 0 && dollars(costUsd))}
+    <Spinner /> {dotted("Working", duration(useNow(1000) - Date.parse(startedAt)), costUsd > 0 && dollars(costUsd))}
   </p>
 )
 

@@ -4,10 +4,11 @@ import { type FC, memo, use } from "react"
 import { Link, useLocation } from "wouter"
 import type { PauseReason } from "../../domain/events.ts"
 import type { Input } from "../../domain/input.ts"
+import { dotted } from "../../domain/wording.ts"
 import { eyrie, sessionUrl } from "../data/client.ts"
 import { useAction } from "../data/queries.ts"
 import type { Call, Ending, Entry, Message } from "../data/timeline.ts"
-import { compact, dollars, duration, parts, plain } from "../format.ts"
+import { compact, dollars, duration, withoutColours } from "../format.ts"
 import { Code, LongText } from "../ui/code.tsx"
 import { CopyButton, Fold, IconButton } from "../ui/controls.tsx"
 import { Markdown } from "../ui/markdown.tsx"
@@ -97,9 +98,9 @@ const RunEnding: FC<{ ending: Ending }> = ({
 }) => (
   <div className="ending">
     <Problem error={error} />
-    {error?.stderrTail && <Code text={plain(error.stderrTail)} />}
+    {error?.stderrTail && <Code text={withoutColours(error.stderrTail)} />}
     <p className="rule" title={new Date(at).toLocaleString()}>
-      {parts(
+      {dotted(
         continues && reason ? PAUSES[reason] : OUTCOMES[status],
         duration(Date.parse(at) - Date.parse(startedAt)),
         costUsd > 0 && dollars(costUsd),
@@ -149,7 +150,7 @@ export const EntryView: FC<{ entry: Entry }> = memo(({ entry }) => {
     case "context.compacted":
       return (
         <p className="rule">
-          {parts("Context compacted", !!entry.tokensBefore && `it held ${compact(entry.tokensBefore)} tokens`)}
+          {dotted("Context compacted", !!entry.tokensBefore && `it held ${compact(entry.tokensBefore)} tokens`)}
         </p>
       )
     case "notice":

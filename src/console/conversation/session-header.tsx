@@ -4,11 +4,12 @@ import { Link, useLocation } from "wouter"
 import type { Session } from "../../domain/session.ts"
 import { eyrie, sessionUrl } from "../data/client.ts"
 import { compact, dollars, inAndOut, projectOf, spent, titleOf } from "../format.ts"
-import { Field, FormButton } from "../ui/controls.tsx"
+import { Field } from "../ui/controls.tsx"
+import { FormButton } from "../ui/dialog.tsx"
 import { listOf, textOf } from "../ui/form-data.ts"
 import { Header } from "../ui/page.tsx"
 
-const Context: FC<NonNullable<Session["context"]>> = ({ tokens, window }) => {
+const ContextUse: FC<NonNullable<Session["context"]>> = ({ tokens, window }) => {
   if (!window) return <span className="fact">{compact(tokens)} in context</span>
   const percent = Math.round((100 * tokens) / window)
   return (
@@ -46,7 +47,7 @@ export const SessionHeader: FC<{ session: Session }> = memo(({ session }) => {
         </Link>
       )}
       <span className="end" />
-      {context && <Context {...context} />}
+      {context && <ContextUse {...context} />}
       <span className="fact" title={inAndOut(usage)}>
         {budget?.maxCostUsd ? `${dollars(usage.costUsd)} of ${dollars(budget.maxCostUsd)}` : spent(usage)}
       </span>

@@ -2,9 +2,10 @@
 import { createPatch } from "diff"
 import { Bot, FilePen, FileText, Globe, type LucideIcon, Search, SquareTerminal, Wrench } from "lucide-react"
 import { type FC, memo, type ReactNode, use } from "react"
+import { plural } from "../../domain/wording.ts"
 import { sessionUrl } from "../data/client.ts"
 import type { Call } from "../data/timeline.ts"
-import { plain, plural } from "../format.ts"
+import { withoutColours } from "../format.ts"
 import { Code, languageOf } from "../ui/code.tsx"
 import { Fold } from "../ui/controls.tsx"
 import { Spinner } from "../ui/states.tsx"
@@ -69,7 +70,7 @@ export const ToolCall: FC<Props> = memo(({ call: { name, input, result }, hasRun
       <div className="inside">
         <CallInput input={input} />
         {children && <div className="thread">{children}</div>}
-        {result?.output && !(children && result.status === "ok") && <Code text={plain(result.output)} />}
+        {result?.output && !(children && result.status === "ok") && <Code text={withoutColours(result.output)} />}
         {result?.blobId && <a href={sessionUrl(id, "blobs", result.blobId)}>Download the whole output</a>}
       </div>
     </Fold>

@@ -1,5 +1,6 @@
 /** The two streams of a tab: every session's events keep the lists fresh, and one session's make its timeline. */
 import { useEffect, useRef, useState, useSyncExternalStore } from "react"
+import { pause } from "../../client/transport.ts"
 import type { Event } from "../../domain/events.ts"
 import { eyrie, useReach } from "./client.ts"
 import { cache, LIVE } from "./queries.ts"
@@ -7,8 +8,6 @@ import { emptyTimeline, fold, type Timeline } from "./timeline.ts"
 
 const REFRESH_MILLIS = 250
 const RETRY_MILLIS = 1000
-
-const pause = (millis: number) => new Promise((resolve) => setTimeout(resolve, millis))
 
 const onVisibilityChange = (listener: () => void) => {
   document.addEventListener("visibilitychange", listener)
@@ -25,7 +24,9 @@ const useStream = (read: (signal: AbortSignal) => Promise<void>) => {
     if (!isVisible) return
     const controller = new AbortController()
     const { signal } = controller
-    const attempt = () => void (signal.aborted || read(signal).catch(() => setTimeout(attempt, RETRY_MILLIS)))
+    const attempt = () => {
+      if (!signal.aborted) read(signal).catch(() => setTimeout(attempt, RETRY_MILLIS))
+    }
     attempt()
     return () => controller.abort()
   }, [isVisible])

@@ -2,10 +2,11 @@
 import { Cable, KeyRound } from "lucide-react"
 import { type FC, useState } from "react"
 import type { Connection, StoredCredential } from "../../domain/connection.ts"
+import { dotted } from "../../domain/wording.ts"
 import { eyrie } from "../data/client.ts"
 import { useAction, useConnections } from "../data/queries.ts"
-import { parts } from "../format.ts"
-import { ChoiceField, Field, FormButton } from "../ui/controls.tsx"
+import { ChoiceField, Field } from "../ui/controls.tsx"
+import { FormButton } from "../ui/dialog.tsx"
 import { filled, textOf } from "../ui/form-data.ts"
 import { Page } from "../ui/page.tsx"
 import { Loaded, Problem, Spinner } from "../ui/states.tsx"
@@ -117,7 +118,7 @@ export const Connections: FC = () => (
             <ConnectionRow
               key={stored.name}
               name={stored.name}
-              detail={parts(KINDS[stored.kind], stored.region, stored.project, stored.baseUrl)}
+              detail={dotted(KINDS[stored.kind], stored.region, stored.project, stored.baseUrl)}
               stored={stored}
             />
           ))}

@@ -1,7 +1,7 @@
 /** What the row of a source and the row of a connection share. */
 import { type LucideIcon, Trash2 } from "lucide-react"
 import type { FC, ReactNode } from "react"
-import { FormButton } from "../ui/controls.tsx"
+import { FormButton } from "../ui/dialog.tsx"
 
 export const Row: FC<{ icon: LucideIcon; name: string; detail: string; children: ReactNode }> = ({
   icon: Icon,

@@ -1,7 +1,7 @@
 /** The fields that define a source, and the definition that they give. */
 import { type FC, useState } from "react"
 import type { SourceAuth, SourceDefinition } from "../../domain/source.ts"
-import { ChoiceField, Field, Tick } from "../ui/controls.tsx"
+import { ChoiceField, Field, LinesField, Tick } from "../ui/controls.tsx"
 import { filled, listOf, textOf } from "../ui/form-data.ts"
 
 type Kind = SourceDefinition["kind"]
@@ -31,10 +31,7 @@ const Address: FC<{ kind: Kind }> = ({ kind }) => {
   return kind === "mcp-stdio" ? (
     <>
       <Field name="command" label="Command" placeholder="npx" required />
-      <label className="field">
-        <span>Arguments, one on each line</span>
-        <textarea name="args" rows={3} spellCheck={false} />
-      </label>
+      <LinesField name="args" label="Arguments, one on each line" rows={3} />
     </>
   ) : (
     <>

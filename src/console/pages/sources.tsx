@@ -2,10 +2,11 @@
 import { ChevronRight, KeyRound, Plug } from "lucide-react"
 import type { FC } from "react"
 import type { Source } from "../../domain/source.ts"
+import { dotted, plural } from "../../domain/wording.ts"
 import { eyrie } from "../data/client.ts"
 import { useAction, useSources } from "../data/queries.ts"
-import { parts, plural } from "../format.ts"
-import { Field, Fold, FormButton } from "../ui/controls.tsx"
+import { Field, Fold, LinesField } from "../ui/controls.tsx"
+import { FormButton } from "../ui/dialog.tsx"
 import { filled, textOf } from "../ui/form-data.ts"
 import { WebLink } from "../ui/markdown.tsx"
 import { Page } from "../ui/page.tsx"
@@ -37,7 +38,7 @@ const SourceRow: FC<{ source: Source }> = ({ source }) => {
       <Row
         icon={Plug}
         name={name}
-        detail={parts(SOURCE_KINDS[source.kind], addressOf(source), source.default && "in new sessions")}
+        detail={dotted(SOURCE_KINDS[source.kind], addressOf(source), source.default && "in new sessions")}
       >
         {STATES[source.state]}
         {usesOAuth && <button onClick={() => signIn.mutate()}>Sign in</button>}
@@ -76,10 +77,12 @@ const importServers = async (form: FormData) => {
 const actions = (
   <>
     <FormButton title="Import" verb="Import servers" onSubmit={importServers}>
-      <label className="field">
-        <span>The text of a .mcp.json, or of a Claude Desktop configuration</span>
-        <textarea name="text" rows={10} spellCheck={false} required />
-      </label>
+      <LinesField
+        name="text"
+        label="The text of a .mcp.json, or of a Claude Desktop configuration"
+        rows={10}
+        required
+      />
     </FormButton>
     <FormButton title="Add source" verb="Add" onSubmit={(form) => eyrie.sources.add(definitionOf(form))}>
       <SourceFields />

@@ -2,8 +2,9 @@ import { Search } from "lucide-react"
 import { type FC, useState } from "react"
 import { Link, useLocation } from "wouter"
 import type { Session } from "../../domain/session.ts"
+import { dotted } from "../../domain/wording.ts"
 import { useSessions } from "../data/queries.ts"
-import { age, parts, projectOf, spent, titleOf } from "../format.ts"
+import { age, projectOf, spent, titleOf } from "../format.ts"
 import { useNow } from "../ui/hooks.ts"
 import { Loaded, Spinner } from "../ui/states.tsx"
 
@@ -64,7 +65,7 @@ export const SessionList: FC = () => {
               >
                 <span className="title clip">{titleOf(session)}</span>
                 <small className="clip">
-                  {parts(projectOf(session), session.provider, spent(session.usage), session.status)}
+                  {dotted(projectOf(session), session.provider, spent(session.usage), session.status)}
                 </small>
                 <State session={session} now={now} />
               </Link>

@@ -2,7 +2,8 @@
 import { Keyboard } from "lucide-react"
 import { type FC, Fragment, useState } from "react"
 import { useLocation } from "wouter"
-import { Dialog, IconButton } from "../ui/controls.tsx"
+import { IconButton } from "../ui/controls.tsx"
+import { Dialog } from "../ui/dialog.tsx"
 import { useShortcuts } from "../ui/hooks.ts"
 
 const KEYS = {
@@ -12,7 +13,6 @@ const KEYS = {
   "[ ]": "Previous or next session",
   "J K": "Next or previous approval or step",
   "Y D": "Allow or deny the approval in focus",
-
   C: "Write a message",
   Enter: "Send, or queue while the agent works",
   "Ctrl Enter": "Steer the running agent",
