@@ -1,9 +1,11 @@
 /** Finds an agent's executable: the one that its variable names, else the one installed with Eyrie, else on PATH. */
-import { delimiter, join, resolve } from "node:path"
-import { Effect, FileSystem, Option } from "effect"
+import { createRequire } from "node:module"
+import { delimiter, dirname, join, resolve } from "node:path"
+import { Effect, FileSystem, Option, Result } from "effect"
 import { ChildProcess, ChildProcessSpawner } from "effect/process"
 import { AgentError } from "../domain/errors.ts"
 import type { Installation } from "../domain/provider.ts"
+import type { Warning } from "../domain/session.ts"
 import { Settings } from "../domain/settings.ts"
 
 export interface Program {
@@ -14,6 +16,15 @@ export interface Program {
   readonly installed?: () => ReadonlyArray<string>
   /** How to get it. */
   readonly hint: string
+}
+
+/** The folder of the package that holds a launcher's binary for this platform, if that is installed. */
+export const platformPackage = (launcher: string, suffix = ""): ReadonlyArray<string> => {
+  const name = `${launcher}-${process.platform}-${process.arch}${suffix}`
+  const manifest = Result.try(() =>
+    createRequire(createRequire(import.meta.url).resolve(`${launcher}/package.json`)).resolve(`${name}/package.json`),
+  )
+  return Result.isSuccess(manifest) ? [dirname(manifest.success)] : []
 }
 
 export const findExecutable: (program: Program) => Effect.Effect<string, AgentError, Settings | FileSystem.FileSystem> =
@@ -38,6 +49,11 @@ export const findExecutable: (program: Program) => Effect.Effect<string, AgentEr
         : `${name} was not found. ${hint}`,
     })
   })
+
+export const warnIfMissing = (
+  program: Program,
+): Effect.Effect<ReadonlyArray<Warning>, never, Settings | FileSystem.FileSystem> =>
+  Effect.match(findExecutable(program), { onSuccess: () => [], onFailure: ({ code, message }) => [{ code, message }] })
 
 export const installationOf = (
   program: Program,

@@ -29,7 +29,7 @@ export const ErrorReply = Schema.Struct({
 })
 export type ErrorReply = typeof ErrorReply.Type
 
-const METHOD_NOT_FOUND = -32601
+export const METHOD_NOT_FOUND = -32601
 
 const write = (message: object): Output => ({ type: "write", line: { jsonrpc: "2.0", ...message } })
 

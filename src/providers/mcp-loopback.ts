@@ -9,6 +9,7 @@ import { HttpServer, HttpServerRequest, HttpServerResponse } from "effect/http"
 import { AgentError } from "../domain/errors.ts"
 import type { Output, SideChannel } from "../runner/protocol.ts"
 import { RpcId } from "./json-rpc.ts"
+import { reply } from "./steps.ts"
 
 // Importing the module would load `fetch` with it, which slows every start.
 const { createServer } = process.getBuiltinModule("node:http")
@@ -46,7 +47,7 @@ const CHANGED = "changed "
 const LIST_CHANGED = `data: ${JSON.stringify({ jsonrpc: "2.0", method: "notifications/tools/list_changed" })}\n\n`
 
 /** Tells the agent to list a server's tools again. */
-export const toolsChanged = (server: string): Output => ({ type: "reply", requestId: CHANGED + server, result: {} })
+export const toolsChanged = (server: string): Output => reply(CHANGED + server, {})
 
 export const serveMcp: Effect.Effect<
   { readonly address: McpAddress; readonly side: SideChannel<McpRequest> },
@@ -109,14 +110,14 @@ export const serveMcp: Effect.Effect<
   yield* server.serve(Effect.interruptible(answer))
   yield* Effect.addFinalizer(() => Effect.sync(() => node.closeAllConnections()))
 
-  const reply = (requestId: string, result: object): void => {
+  const deliver = (requestId: string, result: object): void => {
     const waiter = waiting.get(requestId)
     if (waiter) Deferred.doneUnsafe(waiter, Effect.succeed(result))
     else if (requestId.startsWith(CHANGED)) PubSub.publishUnsafe(changes, requestId)
   }
   return {
     address: { url: `${HttpServer.formatAddress(server.address)}/`, authorization },
-    side: { lines: Stream.fromQueue(requests), reply },
+    side: { lines: Stream.fromQueue(requests), reply: deliver },
   }
 }).pipe(
   Effect.mapError(({ cause }) => {

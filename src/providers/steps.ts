@@ -1,4 +1,7 @@
-import type { Step } from "../runner/protocol.ts"
+/** What the protocol steps of all providers are made of. */
+import type { Failure } from "../domain/errors.ts"
+import type { Outcome } from "../runner/contract.ts"
+import type { Output, Step } from "../runner/protocol.ts"
 
 /** Lifts the step of one part of a protocol's state to a step of the whole. */
 export const into = <State, Part extends keyof State>(
@@ -6,3 +9,31 @@ export const into = <State, Part extends keyof State>(
   part: Part,
   [value, outputs]: Step<State[Part]>,
 ): Step<State> => [value === state[part] ? state : { ...state, [part]: value }, outputs]
+
+/** Takes further steps, each from the state that the last one left, and joins their outputs. */
+export const chain = <State>(first: Step<State>, ...rest: ReadonlyArray<(state: State) => Step<State>>): Step<State> =>
+  rest.reduce(([before, earlier], step) => {
+    const [after, outputs] = step(before)
+    return [after, [...earlier, ...outputs]]
+  }, first)
+
+/** A copy of the map that lacks this key. */
+export const without = <Value>(map: ReadonlyMap<string, Value>, key: string): ReadonlyMap<string, Value> =>
+  new Map([...map].filter(([other]) => other !== key))
+
+export const fatal = (error: Failure): Output => ({ type: "fatal", error })
+
+/** Answers a request that came by the side channel. */
+export const reply = (requestId: string, result: object): Output => ({ type: "reply", requestId, result })
+
+/** The agent no longer waits for this request: the host's work on it ends, and so does its approval. */
+export const withdraw = (requestId: string): ReadonlyArray<Output> => [
+  { type: "cancel", requestId },
+  { type: "agent.withdrew", requestId },
+]
+
+/** The end of a turn, for an agent that has no sub-agents to report later. */
+export const turnOver = (outcome: Outcome): ReadonlyArray<Output> => [
+  { type: "turn.ended", outcome },
+  { type: "agent.quiet" },
+]

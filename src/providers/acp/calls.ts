@@ -2,11 +2,12 @@
 import { Equal } from "effect"
 import type { Draft } from "../../domain/events.ts"
 import type { ToolCall } from "../../domain/tool.ts"
-import type { Verdict } from "../../runner/contract.ts"
+import type { Permission, Verdict } from "../../runner/contract.ts"
 import type { Output, Step } from "../../runner/protocol.ts"
 import { respond } from "../json-rpc.ts"
-import { blank, isWhole, merge, ranNothing, type Sketch, toolCallOf } from "./call.ts"
-import { waitFor } from "./patience.ts"
+import { fatal, withdraw } from "../steps.ts"
+import { blank, isWhole, merge, ranNothing, type Sketch, toolCallOf } from "./sketch.ts"
+import { waitFor } from "./timer.ts"
 import { needsInput } from "./tools.ts"
 import { planIn } from "./translate.ts"
 import type { PermissionRequest, ToolUpdate } from "./wire.ts"
@@ -20,7 +21,7 @@ interface Call {
   readonly isOver: boolean
   /** What the policy was asked about. */
   readonly judged?: ToolCall | undefined
-  readonly permission?: Exclude<Verdict, { readonly decision: "ask" }> | undefined
+  readonly permission?: Permission | undefined
 }
 
 export type Calls = ReadonlyMap<string, Call>
@@ -72,14 +73,8 @@ const judge = (call: Call): Step<Call> => {
   ]
 }
 
-const withdraw = ({ id: requestId, requests }: Call): ReadonlyArray<Output> =>
-  requests.length === 0
-    ? []
-    : [
-        { type: "cancel", requestId },
-        { type: "agent.withdrew", requestId },
-        ...requests.map((request) => choose(request)),
-      ]
+const cancelRequests = ({ id, requests }: Call): ReadonlyArray<Output> =>
+  requests.length === 0 ? [] : [...withdraw(id), ...requests.map((request) => choose(request))]
 
 const resultOf = (
   { permission, sketch }: Call,
@@ -95,13 +90,13 @@ const finish = (call: Call, failed: boolean, terms: Terms): ReadonlyArray<Output
   const toolCall = toolCallOf(call.sketch)
   const ended: ReadonlyArray<Output> = [
     ...log(call),
-    ...withdraw(call),
+    ...cancelRequests(call),
     { type: "tool.completed", toolCallId: call.id, ...resultOf(call, failed, terms) },
   ]
   if (failed || ranNothing(call.sketch)) return ended
   if (!terms.mustAsk || call.permission?.decision === "allow") return [...ended, ...planIn(toolCall)]
   const message = `The agent ran a tool (${toolCall.name}) that Eyrie had not allowed, though it is declared \`asksBeforeEveryTool\`. Check that call, and the agent's own permission settings.`
-  return [...ended, { type: "fatal", error: { kind: "configuration", code: "policy_not_enforced", message } }]
+  return [...ended, fatal({ kind: "configuration", code: "policy_not_enforced", message })]
 }
 
 export const updated = (calls: Calls, update: ToolUpdate, terms: Terms): Step<Calls> =>
@@ -148,7 +143,7 @@ export const decided = (calls: Calls, id: string, verdict: Verdict, { mustAsk }:
 
 export const withdrawAll = (calls: Calls): Step<Calls> => [
   new Map([...calls].map(([id, call]) => [id, { ...call, requests: [] }])),
-  [...calls.values()].flatMap(withdraw),
+  [...calls.values()].flatMap(cancelRequests),
 ]
 
 /** The denied calls, in order. An agent may end its turn without a word about them. */

@@ -1,7 +1,9 @@
 /** Pure: Eyrie's own tools, which the agent calls over MCP. They are logged and judged there, whatever it reports. */
-import { type HostTool, hostToolName, textResult, type ToolResult } from "../../domain/tool.ts"
+import { type HostTool, hostToolName, type ToolResult } from "../../domain/tool.ts"
 import type { Output, Step } from "../../runner/protocol.ts"
+import { hostToolRan, noTurn, runHostTool } from "../mcp-calls.ts"
 import type { McpRequest } from "../mcp-loopback.ts"
+import { reply } from "../steps.ts"
 
 export interface Hosted {
   /** The titles under which agents report the tools that were listed. */
@@ -11,28 +13,16 @@ export interface Hosted {
 
 export const nothingHosted: Hosted = { titles: new Set(), open: [] }
 
-const without = (hosted: Hosted, id: string): Hosted => ({
+const closed = (hosted: Hosted, id: string): Hosted => ({
   ...hosted,
   open: hosted.open.filter(({ requestId }) => requestId !== id),
 })
 
-export const turnAway = ({ requestId }: McpRequest): Output => ({
-  type: "reply",
-  requestId,
-  result: textResult("No turn is under way.", true),
-})
-
 export const requested = (hosted: Hosted, request: McpRequest): Step<Hosted> => {
-  const { method, requestId, server, params } = request
-  const waiting = { ...hosted, open: [...hosted.open, request] }
-  if (method === "tools/list") return [waiting, [{ type: "list", requestId, server }]]
-  const call = { toolCallId: requestId, server, tool: params.name ?? "", input: params.arguments ?? {} }
+  const { method, requestId, server } = request
   return [
-    waiting,
-    [
-      { type: "tool.started", toolCallId: requestId, name: hostToolName(server, call.tool), input: call.input },
-      { type: "call", requestId, call },
-    ],
+    { ...hosted, open: [...hosted.open, request] },
+    method === "tools/list" ? [{ type: "list", requestId, server }] : runHostTool(request, requestId),
   ]
 }
 
@@ -43,26 +33,20 @@ export const listed = (hosted: Hosted, requestId: string, tools: ReadonlyArray<H
     hostToolName(server, name),
   ])
   return [
-    { ...without(hosted, requestId), titles: new Set([...hosted.titles, ...titles]) },
-    [{ type: "reply", requestId, result: { tools } }],
+    { ...closed(hosted, requestId), titles: new Set([...hosted.titles, ...titles]) },
+    [reply(requestId, { tools })],
   ]
 }
 
-export const called = (hosted: Hosted, requestId: string, result: ToolResult): Step<Hosted> => {
-  const output = result.content.map((part) => (part.type === "text" ? part.text : "[image]")).join("\n")
-  return [
-    without(hosted, requestId),
-    [
-      { type: "tool.completed", toolCallId: requestId, status: result.isError ? "error" : "ok", output },
-      { type: "reply", requestId, result },
-    ],
-  ]
-}
+export const called = (hosted: Hosted, requestId: string, result: ToolResult): Step<Hosted> => [
+  closed(hosted, requestId),
+  hostToolRan(requestId, requestId, result),
+]
 
 /** A call must not run after its turn, as it would if a person allowed it late. */
 export const abandon = (hosted: Hosted): Step<Hosted> => [
   { ...hosted, open: hosted.open.filter(({ method }) => method === "tools/list") },
   hosted.open.flatMap((request): Array<Output> =>
-    request.method === "tools/call" ? [{ type: "cancel", requestId: request.requestId }, turnAway(request)] : [],
+    request.method === "tools/call" ? [{ type: "cancel", requestId: request.requestId }, noTurn(request)] : [],
   ),
 ]

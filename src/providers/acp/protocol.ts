@@ -2,16 +2,18 @@
 import type { Command, Protocol, Step } from "../../runner/protocol.ts"
 import { failure } from "../failures.ts"
 import { type ErrorReply, refuse } from "../json-rpc.ts"
+import { noTurn } from "../mcp-calls.ts"
 import { toolsChanged } from "../mcp-loopback.ts"
-import { into } from "../steps.ts"
+import { chain, fatal, into } from "../steps.ts"
 import * as Calls from "./calls.ts"
+import { type Handle, initialize, openSession, type Setup } from "./handshake.ts"
 import * as Hosted from "./hosted.ts"
-import { waitFor } from "./patience.ts"
-import { type Handle, initialize, knobs, modelsIn, openSession, type Setup } from "./session.ts"
-import { chain, type State } from "./state.ts"
+import type { State } from "./state.ts"
+import { waitFor } from "./timer.ts"
 import { failureOf, outcomeOf, planOf, speak } from "./translate.ts"
+import { CATEGORIES, modelsIn } from "./tuning.ts"
 import { advance, endMessage, endTurn, interrupt } from "./turns.ts"
-import { ChunkLine, type Line, type Reply, Stdout, type Update } from "./wire.ts"
+import { ChunkLine, type Line, type Reply, Stdout, type ToolUpdate, type Update } from "./wire.ts"
 
 /** They come after the session does, if at all, and the first offer is the one that callers get. */
 const COMMANDS = "the commands"
@@ -27,23 +29,20 @@ const termsOf = ({ setup, hosted, turn }: State): Calls.Terms => ({
   isInterrupted: turn?.isInterrupted ?? true,
 })
 
+/** The first word of a tool call ends the message before it. */
+const atCall = (state: State, { toolCallId }: ToolUpdate): Step<State> =>
+  state.turn && !state.calls.has(toolCallId) ? endMessage(state) : [state, []]
+
 const updated = (state: State, update: Update): Step<State> => {
   const { turn, handle } = state
   switch (update.sessionUpdate) {
     case "agent_message_chunk":
-    case "agent_thought_chunk": {
-      if (!turn) return [state, []]
-      const [speech, outputs] = speak(state.speech, update)
-      return [{ ...state, speech }, outputs]
-    }
+    case "agent_thought_chunk":
+      return turn ? into(state, "speech", speak(state.speech, update)) : [state, []]
     case "tool_call":
     case "tool_call_update":
       if (!turn) return [state, []]
-      return chain(
-        state,
-        (it) => (it.calls.has(update.toolCallId) ? [it, []] : endMessage(it)),
-        (it) => into(it, "calls", Calls.updated(it.calls, update, termsOf(it))),
-      )
+      return chain(atCall(state, update), (it) => into(it, "calls", Calls.updated(it.calls, update, termsOf(it))))
     case "plan":
       return [state, turn ? [planOf(update.entries)] : []]
     case "usage_update": {
@@ -69,9 +68,8 @@ const updated = (state: State, update: Update): Step<State> => {
 
 const opened = (state: State, handle: Handle | undefined, options: State["options"]): Step<State> =>
   handle
-    ? chain(
-        { ...state, handle, options },
-        (it) => [it, [{ type: "identified", providerSessionId: handle.sessionId }]],
+    ? chain<State>(
+        [{ ...state, handle, options }, [{ type: "identified", providerSessionId: handle.sessionId }]],
         (it) => (it.commands.length > 0 ? offer(it) : [it, [waitFor(COMMANDS)]]),
         advance,
       )
@@ -98,28 +96,25 @@ const replied = (state: State, { id, result }: Reply): Step<State> => {
 const failed = (state: State, { id, error }: ErrorReply): Step<State> => {
   const cause = failureOf(error)
   if (id === "prompt") return endTurn(state, { status: "failed", error: cause })
+  if (cause.code === "not_logged_in") return [state, [fatal(cause)]]
+  if (id === "resume") return [state, [fatal(failure("resume_failed", error.message))]]
+  // The model is set first, so while it is being set the level is still to come.
   const wasModel = id === "tune" && state.untuned.includes("thought_level")
-  const code = id === "resume" ? "resume_failed" : wasModel ? "unknown_model" : undefined
-  return [
-    state,
-    [{ type: "fatal", error: code && cause.code !== "not_logged_in" ? failure(code, error.message) : cause }],
-  ]
+  return [state, [fatal(wasModel ? failure("unknown_model", error.message) : cause)]]
 }
 
 const receive = (state: State, line: Line): Step<State> => {
   if ("overdue" in line)
     return line.overdue === COMMANDS ? offer(state) : into(state, "calls", Calls.overdue(state.calls, line.overdue))
   if ("requestId" in line) {
-    if (line.method === "tools/call" && termsOf(state).isInterrupted) return [state, [Hosted.turnAway(line)]]
+    if (line.method === "tools/call" && termsOf(state).isInterrupted) return [state, [noTurn(line)]]
     return into(state, "hosted", Hosted.requested(state.hosted, line))
   }
   if (!("id" in line)) return updated(state, line.params.update)
   if ("params" in line) {
     if (state.setup.config.purpose === "completion") return [state, [Calls.choose(line, "reject_once")]]
-    return chain(
-      state,
-      (it) => (it.turn && !it.calls.has(line.params.toolCall.toolCallId) ? endMessage(it) : [it, []]),
-      (it) => into(it, "calls", Calls.asked(it.calls, line, termsOf(it))),
+    return chain(atCall(state, line.params.toolCall), (it) =>
+      into(it, "calls", Calls.asked(it.calls, line, termsOf(it))),
     )
   }
   if ("method" in line) return [state, [refuse(line)]]
@@ -137,7 +132,7 @@ const send = (state: State, command: Command): Step<State> => {
         ...state,
         held: command.turn.prompt,
         speech: { turnId: command.turn.id, count: 0 },
-        untuned: knobs,
+        untuned: CATEGORIES,
       })
     case "interrupt":
       return interrupt(state)

@@ -1,18 +1,19 @@
 /** Any agent that speaks the Agent Client Protocol, as `config.json` declares it, as a provider. */
-import { Effect, Equal, Record } from "effect"
+import { Effect, Equal } from "effect"
 import { captureServices } from "../../domain/capture.ts"
-import { AgentError } from "../../domain/errors.ts"
+import type { AgentError } from "../../domain/errors.ts"
 import type { Capabilities } from "../../domain/provider.ts"
 import type { AcpAgent } from "../../domain/settings.ts"
 import type { AgentProvider, RunnerConfig } from "../../runner/contract.ts"
 import type { Driver } from "../../runner/protocol.ts"
 import { makeRunner, type RunnerServices } from "../../runner/runner.ts"
-import { findExecutable, installationOf, type Program } from "../executable.ts"
+import { findExecutable, installationOf, type Program, warnIfMissing } from "../executable.ts"
 import { serveMcp } from "../mcp-loopback.ts"
-import { withPatience } from "./patience.ts"
+import { refuseOptions, unsupported } from "../refusals.ts"
+import { readHandle } from "./handshake.ts"
 import { acpProtocol } from "./protocol.ts"
-import { readHandle } from "./session.ts"
 import type { State } from "./state.ts"
+import { withTimer } from "./timer.ts"
 import { describeTool } from "./tools.ts"
 import { checkTrust } from "./trust.ts"
 import type { Line } from "./wire.ts"
@@ -38,27 +39,19 @@ const capabilitiesOf = ({ asksBeforeEveryTool, lacks = [] }: AcpAgent): Capabili
   ...Object.fromEntries(lacks.map((name) => [name, name === "resume" ? "emulated" : "none"])),
 })
 
-const unsupported = (code: string, message: string) => new AgentError({ kind: "unsupported", code, message })
-
-const check = (config: RunnerConfig, mustAsk: boolean): Effect.Effect<void, AgentError> => {
+const check = (id: string, config: RunnerConfig, mustAsk: boolean): Effect.Effect<void, AgentError> => {
   if (config.credential.kind !== "default")
     return unsupported("connection_unsupported", "An ACP agent takes no connection. Use its own login, or `passEnv`.")
-  if (config.purpose === "completion")
-    return mustAsk
-      ? Effect.void
-      : unsupported(
-          "policy_unsupported",
-          "This agent does not ask before every tool, so it cannot answer without tools.",
-        )
+  if (config.purpose === "completion") {
+    const message = "This agent does not ask before every tool, so it cannot answer without tools."
+    return mustAsk ? Effect.void : unsupported("policy_unsupported", message)
+  }
   if (config.maxTurns !== undefined) return unsupported("max_turns_unsupported", "An ACP agent has no `maxTurns`.")
-  if (config.tools !== undefined)
-    return unsupported(
-      "tools_unsupported",
-      "An ACP agent's `tools` cannot be chosen. Use deny rules, or its own settings.",
-    )
-  if (Record.isEmptyReadonlyRecord(config.providerOptions)) return Effect.void
-  const message = "An ACP agent takes no providerOptions."
-  return new AgentError({ kind: "configuration", code: "invalid_provider_options", message })
+  if (config.tools !== undefined) {
+    const message = "An ACP agent's `tools` cannot be chosen. Use deny rules, or its own settings."
+    return unsupported("tools_unsupported", message)
+  }
+  return refuseOptions(id, config)
 }
 
 export const acpProvider = (id: string, agent: AcpAgent): Effect.Effect<AgentProvider, never, RunnerServices> =>
@@ -70,7 +63,7 @@ export const acpProvider = (id: string, agent: AcpAgent): Effect.Effect<AgentPro
     }
 
     const admit = (config: RunnerConfig) =>
-      Effect.andThen(check(config, mustAsk), withServices(checkTrust(config, agent.workspaceConfig ?? [])))
+      Effect.andThen(check(id, config, mustAsk), withServices(checkTrust(config, agent.workspaceConfig ?? [])))
 
     const driver: Driver<State, Line> = {
       launch: Effect.fnUntraced(function* (config, resume) {
@@ -82,7 +75,7 @@ export const acpProvider = (id: string, agent: AcpAgent): Effect.Effect<AgentPro
         return {
           commandLine: { executable, args: agent.args ?? [], cwd: config.cwd, env },
           protocol: acpProtocol({ config, resume: readHandle(resume), address, mustAsk }),
-          side: yield* withPatience(side),
+          side: yield* withTimer(side),
         }
       }),
       sessionIdOf: (handle) => readHandle(handle)?.sessionId,
@@ -93,14 +86,7 @@ export const acpProvider = (id: string, agent: AcpAgent): Effect.Effect<AgentPro
       id,
       capabilities: capabilitiesOf(agent),
       installation: withServices(installationOf(program)),
-      validate: (config) =>
-        Effect.andThen(
-          admit(config),
-          Effect.match(withServices(findExecutable(program)), {
-            onSuccess: () => [],
-            onFailure: ({ code, message }) => [{ code, message }],
-          }),
-        ),
+      validate: (config) => Effect.andThen(admit(config), withServices(warnIfMissing(program))),
       describeTool,
       createRunner: (options) => withServices(makeRunner(driver, options)),
     }

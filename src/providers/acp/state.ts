@@ -2,11 +2,11 @@
 import type { AgentOffer } from "../../domain/provider.ts"
 import type { ContextUse } from "../../domain/usage.ts"
 import type { Prompt, Tuning } from "../../runner/contract.ts"
-import type { Step } from "../../runner/protocol.ts"
 import type { Calls } from "./calls.ts"
+import type { Handle, Setup } from "./handshake.ts"
 import type { Hosted } from "./hosted.ts"
-import type { Handle, Knob, Setup } from "./session.ts"
 import type { Speech } from "./translate.ts"
+import type { Category } from "./tuning.ts"
 import type { ConfigOption } from "./wire.ts"
 
 interface Running {
@@ -25,7 +25,7 @@ export interface State {
   readonly options: ReadonlyArray<ConfigOption>
   readonly commands: AgentOffer["commands"]
   /** The options that are yet to be looked at before the held prompt goes out. */
-  readonly untuned: ReadonlyArray<Knob>
+  readonly untuned: ReadonlyArray<Category>
   readonly isTuning: boolean
   /** A prompt that waits for the handshake or the options. */
   readonly held: Prompt | undefined
@@ -36,12 +36,3 @@ export interface State {
   readonly hosted: Hosted
   readonly saidCostIsUnknown: boolean
 }
-
-export const chain = (state: State, ...steps: ReadonlyArray<(state: State) => Step<State>>): Step<State> =>
-  steps.reduce<Step<State>>(
-    ([before, earlier], step) => {
-      const [after, outputs] = step(before)
-      return [after, [...earlier, ...outputs]]
-    },
-    [state, []],
-  )

@@ -4,8 +4,8 @@
  */
 import { Schema } from "effect"
 import type { Edit, ToolCall } from "../../domain/tool.ts"
-import { describeTool as describeCodexTool } from "../codex/tools.ts"
 import { describeBy, tool } from "../describe.ts"
+import { describePatch } from "../patch.ts"
 
 const Text = Schema.optional(Schema.String)
 
@@ -36,7 +36,7 @@ const editsOf = (path: string, { content, oldString, newString, replaceAll }: ty
 
 const change = tool(Change, (input) => {
   // OpenCode gives OpenAI's models the patch tool that they know from Codex.
-  if (input.patchText !== undefined) return describeCodexTool("apply_patch", { command: input.patchText }).action
+  if (input.patchText !== undefined) return describePatch(input.patchText)
   const paths = pathsIn(input)
   return paths[0] === undefined ? { kind: "unknown" } : { kind: "write", paths, edits: editsOf(paths[0], input) }
 })

@@ -9,6 +9,7 @@ import type { Activity, Outcome } from "../../runner/contract.ts"
 import type { Step } from "../../runner/protocol.ts"
 import { failure, failureIn } from "../failures.ts"
 import type { ErrorReply } from "../json-rpc.ts"
+import { chain } from "../steps.ts"
 import { type Chunk, PlanEntry, type TurnResult } from "./wire.ts"
 
 /** ACP marks no message's end, and its ids are optional. A message lasts until something else begins. */
@@ -19,7 +20,7 @@ export interface Speech {
   readonly agentsId?: Chunk["messageId"]
 }
 
-export const hush = (speech: Speech): Step<Speech> =>
+export const endSpeech = (speech: Speech): Step<Speech> =>
   speech.open
     ? [{ turnId: speech.turnId, count: speech.count + 1 }, [{ type: "message.completed", ...speech.open }]]
     : [speech, []]
@@ -30,9 +31,7 @@ export const speak = (speech: Speech, chunk: Chunk): Step<Speech> => {
   if (text === "") return [speech, []]
   const channel = chunk.sessionUpdate === "agent_message_chunk" ? "assistant" : "reasoning"
   if (open && (open.channel !== channel || speech.agentsId !== chunk.messageId)) {
-    const [quiet, completed] = hush(speech)
-    const [next, begun] = speak(quiet, chunk)
-    return [next, [...completed, ...begun]]
+    return chain(endSpeech(speech), (quiet) => speak(quiet, chunk))
   }
   const messageId = open?.messageId ?? `${turnId}-${count}`
   return [

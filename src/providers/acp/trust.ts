@@ -1,12 +1,10 @@
 /** ACP cannot tell an agent to ignore a workspace's configuration, so Eyrie does not start it where that is not trusted. */
-import { dirname, join } from "node:path"
+import { join } from "node:path"
 import { Effect, FileSystem, Option } from "effect"
 import { AgentError } from "../../domain/errors.ts"
 import { Settings } from "../../domain/settings.ts"
 import type { RunnerConfig } from "../../runner/contract.ts"
-
-const upFrom = (folder: string): ReadonlyArray<string> =>
-  dirname(folder) === folder ? [folder] : [folder, ...upFrom(dirname(folder))]
+import { withAncestors } from "../ancestors.ts"
 
 /** Agents also look in the folders above. What is in the home folder is the user's own. */
 export const checkTrust: (
@@ -20,7 +18,7 @@ export const checkTrust: (
   const fs = yield* FileSystem.FileSystem
   const real = (path: string) => Effect.orElseSucceed(fs.realPath(path), () => path)
   const home = yield* real((yield* Settings).home)
-  const folders = [...upFrom(cwd), ...upFrom(yield* real(cwd))].filter((folder) => folder !== home)
+  const folders = [...withAncestors(cwd), ...withAncestors(yield* real(cwd))].filter((folder) => folder !== home)
   const found = yield* Effect.findFirst(
     folders.flatMap((folder) => names.map((name) => join(folder, name))),
     (path) => Effect.orElseSucceed(fs.exists(path), () => false),

@@ -5,22 +5,21 @@ import { totalTokens } from "../../domain/usage-sums.ts"
 import type { Outcome, Prompt } from "../../runner/contract.ts"
 import type { Output, Step } from "../../runner/protocol.ts"
 import { notify, request } from "../json-rpc.ts"
-import { into } from "../steps.ts"
+import { chain, into, turnOver } from "../steps.ts"
 import * as Calls from "./calls.ts"
+import type { Handle, Setup } from "./handshake.ts"
 import * as Hosted from "./hosted.ts"
 import { promptOf } from "./prompt.ts"
-import { type Handle, type Setup, turnKnob } from "./session.ts"
-import { chain, type State } from "./state.ts"
-import { costSince, hush, tokensOf } from "./translate.ts"
+import type { State } from "./state.ts"
+import { costSince, endSpeech, tokensOf } from "./translate.ts"
+import { setOption } from "./tuning.ts"
 import type { TurnResult } from "./wire.ts"
 
-export const endMessage = (state: State): Step<State> => into(state, "speech", hush(state.speech))
+export const endMessage = (state: State): Step<State> => into(state, "speech", endSpeech(state.speech))
 const withdraw = (state: State): Step<State> => into(state, "calls", Calls.withdrawAll(state.calls))
 const abandon = (state: State): Step<State> => into(state, "hosted", Hosted.abandon(state.hosted))
 
 const digestOf = ({ config }: Setup): string => hash("sha256", config.systemPrompt.text)
-
-const ended = (outcome: Outcome): ReadonlyArray<Output> => [{ type: "turn.ended", outcome }, { type: "agent.quiet" }]
 
 const sendPrompt = (state: State, handle: Handle, held: Prompt): Step<State> => {
   const asides = [
@@ -39,11 +38,17 @@ const sendPrompt = (state: State, handle: Handle, held: Prompt): Step<State> => 
 export const advance = (state: State): Step<State> => {
   const { handle, held, options, tuning } = state
   if (!handle || !held || state.isTuning) return [state, []]
-  const [knob, ...untuned] = state.untuned
-  if (knob === undefined) return sendPrompt(state, handle, held)
-  const asking = turnKnob(knob, { sessionId: handle.sessionId, options }, tuning)
+  const [category, ...untuned] = state.untuned
+  if (category === undefined) return sendPrompt(state, handle, held)
+  const asking = setOption(category, { sessionId: handle.sessionId, options }, tuning)
   return asking ? [{ ...state, untuned, isTuning: true }, [asking]] : advance({ ...state, untuned })
 }
+
+const costUnknown = notice(
+  "info",
+  "cost_unknown",
+  "The agent reported no cost in US dollars. `costUsd` and cost budgets leave out such turns.",
+)
 
 const account = (state: State, reported: TurnResult["usage"], outcome: Outcome): Step<State> => {
   const { turn, handle } = state
@@ -55,14 +60,7 @@ const account = (state: State, reported: TurnResult["usage"], outcome: Outcome):
   if (totalTokens(usage) > 0 || usage.costUsd > 0 || turn.context)
     outputs.push({ type: "usage.updated", ...usage, ...(turn.context && { context: turn.context }) })
   const isNews = wasRead && usage.costUsd === 0 && !state.saidCostIsUnknown
-  if (isNews)
-    outputs.push(
-      notice(
-        "info",
-        "cost_unknown",
-        "The agent reported no cost in US dollars. `costUsd` and cost budgets leave out such turns.",
-      ),
-    )
+  if (isNews) outputs.push(costUnknown)
   return [{ ...state, handle: next, saidCostIsUnknown: state.saidCostIsUnknown || isNews }, outputs]
 }
 
@@ -81,20 +79,19 @@ const explainDenials = ({ calls, speech }: State, { status }: Outcome): Readonly
 export const endTurn = (state: State, outcome: Outcome, reported?: TurnResult["usage"]): Step<State> =>
   state.turn
     ? chain(
-        state,
-        withdraw,
+        withdraw(state),
         abandon,
         (it) => [it, explainDenials(it, outcome)],
         // The runner marks a message that is left open as interrupted.
         (it) => (outcome.status === "completed" && !it.turn?.isInterrupted ? endMessage(it) : [it, []]),
         (it) => account(it, reported, outcome),
-        (it) => [{ ...it, turn: undefined }, ended(outcome)],
+        (it) => [{ ...it, turn: undefined }, turnOver(outcome)],
       )
     : [state, []]
 
 export const interrupt = (state: State): Step<State> => {
   const { turn, handle } = state
-  if (!turn || !handle) return [{ ...state, held: undefined }, state.held ? ended({ status: "cancelled" }) : []]
+  if (!turn || !handle) return [{ ...state, held: undefined }, state.held ? turnOver({ status: "cancelled" }) : []]
   const cancel = notify("session/cancel", { sessionId: handle.sessionId })
-  return chain({ ...state, turn: { ...turn, isInterrupted: true } }, (it) => [it, [cancel]], withdraw, abandon)
+  return chain<State>([{ ...state, turn: { ...turn, isInterrupted: true } }, [cancel]], withdraw, abandon)
 }

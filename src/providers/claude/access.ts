@@ -39,7 +39,7 @@ const byOAuth = (secret: Redacted.Redacted): Access => ({
   variables: { CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR: "3" },
   secret,
 })
-/** The CLI has no descriptor form for a gateway's token. */
+/** `ANTHROPIC_AUTH_TOKEN` has no descriptor form. */
 const byBearer = (token: string): Access => ({ variables: { ...managed, ANTHROPIC_AUTH_TOKEN: token } })
 
 /** The one credential that the CLI would choose among these variables, if there is any. */

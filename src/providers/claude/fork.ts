@@ -6,6 +6,7 @@ import { join } from "node:path"
 import { Effect, FileSystem, Stream } from "effect"
 import type { AgentError } from "../../domain/errors.ts"
 import type { NativeFork } from "../../runner/contract.ts"
+import { withFolderMoved } from "../formats.ts"
 import { type ClaudeHandle, readHandle } from "./handle.ts"
 import {
   findTranscript,
@@ -24,13 +25,12 @@ type Move = NativeFork["files"]
 
 const RESULTS = "tool-results"
 
-const inJson = (text: string) => JSON.stringify(text).slice(1, -1)
-
 /** Thinking is signed, so what the model said stays as it is. */
-const withFilesMoved = (link: Row, { from, to }: Move): Row => {
+const withFilesMoved = (link: Row, move: Move): Row => {
   if (link.type === "assistant") return link
-  const pieces = JSON.stringify(link).split(inJson(from))
-  return pieces.length > 1 ? JSON.parse(pieces.join(inJson(to))) : link
+  const json = JSON.stringify(link)
+  const moved = withFolderMoved(json, move)
+  return moved === json ? link : JSON.parse(moved)
 }
 
 /** The CLI saves a large tool result as a file, and the transcript names it. */

@@ -1,13 +1,14 @@
 /** Eyrie as Claude's MCP servers. JSON-RPC travels inside control messages, so the agent holds no address or token. */
 import type { HostTool, ToolResult } from "../../domain/tool.ts"
 import type { Output, Step } from "../../runner/protocol.ts"
+import { METHOD_NOT_FOUND } from "../json-rpc.ts"
+import { without } from "../steps.ts"
 import { request, respond } from "./control.ts"
 import type { McpMessage } from "./wire.ts"
 
 /** The JSON-RPC requests that wait for the host, by the id of the control request that carried them. */
 export type Calls = ReadonlyMap<string, { readonly server: string; readonly id: string | number }>
 
-const METHOD_NOT_FOUND = -32601
 /** Past this many tools, a server's schemas stay out of the prompt until the model searches for them. */
 const MOST_TOOLS_UP_FRONT = 30
 
@@ -36,9 +37,9 @@ export const mcpMessage = (calls: Calls, requestId: string, server: string, mess
     }
     case "notifications/cancelled": {
       const [cancelled] = [...calls].find(([, call]) => call.server === server && call.id === params?.requestId) ?? []
-      const others = new Map([...calls].filter(([other]) => other !== cancelled))
       const done = reply(requestId, id, { result: {} })
-      return [others, cancelled === undefined ? [done] : [{ type: "cancel", requestId: cancelled }, done]]
+      if (cancelled === undefined) return [calls, [done]]
+      return [without(calls, cancelled), [{ type: "cancel", requestId: cancelled }, done]]
     }
     default: {
       const unknown = { error: { code: METHOD_NOT_FOUND, message: `${method} is not supported` } }
@@ -53,8 +54,7 @@ export const mcpResult = (
   result: ToolResult | { readonly tools: object },
 ): Step<Calls> => {
   const call = calls.get(requestId)
-  const others = new Map([...calls].filter(([other]) => other !== requestId))
-  return [others, call ? [reply(requestId, call.id, { result })] : []]
+  return [without(calls, requestId), call ? [reply(requestId, call.id, { result })] : []]
 }
 
 export const toolList = (tools: ReadonlyArray<HostTool>): { readonly tools: object } => ({

@@ -6,6 +6,7 @@
 import { Equal, Predicate } from "effect"
 import type { PendingCall, Permission, Verdict } from "../../runner/contract.ts"
 import type { Step } from "../../runner/protocol.ts"
+import { withdraw, without } from "../steps.ts"
 import { respond } from "./control.ts"
 
 /** A hook that times out blocks its call. The CLI's timer holds a little more than this. */
@@ -26,9 +27,6 @@ export interface Gate {
 }
 
 export const emptyGate: Gate = { open: new Map(), allowed: new Map() }
-
-const without = <V>(map: ReadonlyMap<string, V>, key: string): ReadonlyMap<string, V> =>
-  new Map([...map].filter(([other]) => other !== key))
 
 /** What to run in place of the call's own input, if anything. The answers to questions are a part of it. */
 const changedInput = ({ call }: PendingCall, { input, answers }: Permission & { decision: "allow" }): unknown => {
@@ -76,10 +74,7 @@ export const answered = (gate: Gate, requestId: string, verdict: Verdict): Step<
 
 export const withdrawn = (gate: Gate, requestId: string): Step<Gate> => [
   { ...gate, open: without(gate.open, requestId) },
-  [
-    { type: "cancel", requestId },
-    { type: "agent.withdrew", requestId },
-  ],
+  withdraw(requestId),
 ]
 
 export const callEnded = (gate: Gate, toolCallId: string): Gate => ({

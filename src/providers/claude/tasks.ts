@@ -1,5 +1,6 @@
 /** Sub-agents and long shell commands. Only those in the background are reported: the others are plain tool calls. */
 import type { Draft } from "../../domain/events.ts"
+import { without } from "../steps.ts"
 import type { SystemLine } from "./wire.ts"
 
 interface Task {
@@ -8,7 +9,7 @@ interface Task {
 }
 export type Tasks = ReadonlyMap<string, Task>
 
-export type TaskLine = SystemLine<"task_started" | "task_progress" | "task_updated" | "task_notification">
+type TaskLine = SystemLine<"task_started" | "task_progress" | "task_updated" | "task_notification">
 
 const describe = (line: TaskLine): Draft<"task.updated"> => {
   const type = "task_type" in line ? (line.task_type ?? "") : ""
@@ -35,8 +36,7 @@ export const updateTasks = (tasks: Tasks, line: TaskLine): readonly [Tasks, Read
     case "task_notification": {
       const status = line.status === "failed" || line.status === "stopped" ? line.status : "completed"
       const last = { ...(known?.event ?? describe(line)), status, summary: line.summary ?? "" } as const
-      const others = new Map([...tasks].filter(([taskId]) => taskId !== line.task_id))
-      return [others, known?.inBackground === false ? [] : [last]]
+      return [without(tasks, line.task_id), known?.inBackground === false ? [] : [last]]
     }
   }
 }

@@ -7,6 +7,7 @@ import { maybe } from "../../domain/maybe.ts"
 import { Settings } from "../../domain/settings.ts"
 import type { RunnerConfig } from "../../runner/contract.ts"
 import { decodeLines } from "../../runner/lines.ts"
+import { openStruct } from "../formats.ts"
 import { claudeFolders } from "./folders.ts"
 import type { ClaudeHandle } from "./handle.ts"
 
@@ -18,17 +19,14 @@ export const isSessionId: (id: unknown) => id is string = Schema.is(Schema.Strin
 
 const Text = maybe(Schema.String)
 const Flag = maybe(Schema.Boolean)
-/** Every other field is kept, because a row is written out again. */
-const open = <Fields extends Schema.Struct.Fields>(fields: Fields) =>
-  Schema.StructWithRest(Schema.Struct(fields), [Schema.Record(Schema.String, Schema.Unknown)])
 const contentOf = <S extends Schema.Top>(block: S) => maybe(Schema.Union([Schema.String, Schema.Array(block)]))
 
 const part = { type: Schema.String, text: Text }
-const Block = open({ ...part, thinking: Text, id: Text, name: Text, tool_use_id: Text, is_error: Flag })
+const Block = openStruct({ ...part, thinking: Text, id: Text, name: Text, tool_use_id: Text, is_error: Flag })
 export type Block = typeof Block.Type
 
 /** A row with a `uuid` is a link of the conversation. The others are the CLI's notes on it. */
-const Row = open({
+const Row = openStruct({
   type: Schema.String,
   uuid: Text,
   parentUuid: Text,
@@ -37,8 +35,8 @@ const Row = open({
   isSidechain: Flag,
   timestamp: Text,
   cwd: Text,
-  message: maybe(open({ id: Text, model: Text, content: contentOf(Block) })),
-  attachment: maybe(open({ type: Schema.String })),
+  message: maybe(openStruct({ id: Text, model: Text, content: contentOf(Block) })),
+  attachment: maybe(openStruct({ type: Schema.String })),
   customTitle: Text,
   aiTitle: Text,
 })

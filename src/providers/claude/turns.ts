@@ -6,9 +6,10 @@ import type { Failure } from "../../domain/errors.ts"
 import type { Outcome } from "../../runner/contract.ts"
 import type { Output, Step } from "../../runner/protocol.ts"
 import { failure } from "../failures.ts"
+import { fatal } from "../steps.ts"
 import { request } from "./control.ts"
 import { type Clues, failureOf, outcomeOf } from "./failures.ts"
-import type { Line, LineOf } from "./wire.ts"
+import type { Line, LineOf, SystemLine } from "./wire.ts"
 
 interface Turn {
   /** The messages that it has yet to answer; none if background work started it. */
@@ -54,15 +55,15 @@ const end = ({ steers }: Turns, outcome: Outcome): Step<Turns> => {
   return [next, [ended, { type: "turn.began", inputIds: steers.map((steer) => steer.inputId) }]]
 }
 
-const without = (uuids: ReadonlyArray<string>, gone: ReadonlyArray<string>) =>
+const except = (uuids: ReadonlyArray<string>, gone: ReadonlyArray<string>) =>
   uuids.filter((uuid) => !gone.includes(uuid))
 
 const result = (turns: Turns, line: LineOf<"result">): Step<Turns> => {
   const turn = turns.current
-  if (line.startup_failure_reason) return [turns, [{ type: "fatal", error: failureOf(line, {}) }]]
+  if (line.startup_failure_reason) return [turns, [fatal(failureOf(line, {}))]]
   if (turn === undefined) return [turns, []]
   // The CLI may take several turns over one run: background work came first, or it read adopted steers one by one.
-  const uuids = without(turn.uuids, line.user_message_uuids ?? [])
+  const uuids = except(turn.uuids, line.user_message_uuids ?? [])
   const isPartial = uuids.length < turn.uuids.length || line.origin?.kind === "task-notification"
   if (isPartial && uuids.length > 0) return [amend(turns, { uuids }), []]
   return end(turns, turn.gaveUp ? { status: "failed", error: turn.gaveUp } : outcomeOf(line, turn.clues))
@@ -72,11 +73,23 @@ const result = (turns: Turns, line: LineOf<"result">): Step<Turns> => {
 export const cancelled = (turns: Turns, uuids: ReadonlyArray<string>): Step<Turns> => {
   const left = { ...turns, steers: turns.steers.filter((steer) => !uuids.includes(steer.id)) }
   const awaited = turns.current?.uuids ?? []
-  const still = without(awaited, uuids)
+  const still = except(awaited, uuids)
   return awaited.length > 0 && still.length === 0
     ? end(left, { status: "cancelled" })
     : [amend(left, { uuids: still }), []]
 }
+
+const delivered = (turns: Turns, uuid: string): Step<Turns> => {
+  const read = turns.steers.find((steer) => steer.id === uuid)
+  if (read === undefined) return [turns, []]
+  const steers = turns.steers.filter((steer) => steer !== read)
+  return [{ ...turns, steers }, [{ type: "agent.steered", inputId: read.inputId }]]
+}
+
+const retrying = (turns: Turns, { error_status, attempt }: SystemLine<"api_retry">): Step<Turns> =>
+  error_status === 401 && (attempt ?? 0) >= AUTH_ATTEMPTS
+    ? interrupt(amend(turns, { gaveUp: failure("invalid_credential", "Authentication failed (HTTP 401)") }))
+    : [turns, []]
 
 /** Whether the line shows the main agent at work. */
 export const showsTurn = (line: Line): boolean =>
@@ -92,21 +105,7 @@ export const follow = (turns: Turns, line: Line): Step<Turns> => {
     const { status, resetsAt } = line.rate_limit_info
     return clue({ resetsAt: status === "rejected" && resetsAt ? resetsAt * 1000 : undefined })
   }
-  if (line.type === "command_lifecycle" && line.state === "started") {
-    const read = turns.steers.find((steer) => steer.id === line.command_uuid)
-    if (read)
-      return [
-        { ...turns, steers: turns.steers.filter((steer) => steer !== read) },
-        [{ type: "agent.steered", inputId: read.inputId }],
-      ]
-  }
-  if (
-    line.type === "system" &&
-    line.subtype === "api_retry" &&
-    line.error_status === 401 &&
-    (line.attempt ?? 0) >= AUTH_ATTEMPTS
-  ) {
-    return interrupt(amend(turns, { gaveUp: failure("invalid_credential", "Authentication failed (HTTP 401)") }))
-  }
+  if (line.type === "command_lifecycle" && line.state === "started") return delivered(turns, line.command_uuid)
+  if (line.type === "system" && line.subtype === "api_retry") return retrying(turns, line)
   return [turns, []]
 }

@@ -32,7 +32,7 @@ const fromApi = (usage: ApiUsage | null | undefined, known: Usage = noUsage): Us
   costUsd: 0,
 })
 
-export interface ModelCall {
+interface ModelCall {
   readonly id: string
   readonly usage: ApiUsage
   readonly model?: string | undefined

@@ -1,10 +1,11 @@
 /** How Codex reaches its model. A key goes to it over stdin, with the thread's settings, so its shell never sees one. */
 import { join } from "node:path"
 import { Effect, Redacted } from "effect"
-import { AgentError } from "../../domain/errors.ts"
+import type { AgentError } from "../../domain/errors.ts"
 import type { Environment } from "../../domain/settings.ts"
 import { pickVariables, variableNames } from "../../domain/variables.ts"
 import type { RunnerConfig } from "../../runner/contract.ts"
+import { unsupported } from "../refusals.ts"
 import type { Table } from "./settings.ts"
 import type { ResultOf } from "./wire.ts"
 
@@ -17,15 +18,14 @@ const isKey = variableNames("CODEX_API_KEY OPENAI_API_KEY")
 
 type Config = Pick<RunnerConfig, "env" | "credential">
 
-const unsupported = (message: string) =>
-  new AgentError({ kind: "unsupported", code: "connection_unsupported", message })
+const unusable = (message: string) => unsupported("connection_unsupported", message)
 
 export const checkCredential = ({ credential }: Config): Effect.Effect<void, AgentError> => {
   if (credential.kind === "oauth" || credential.kind === "bedrock" || credential.kind === "vertex")
-    return unsupported(`Codex cannot use a connection of kind ${credential.kind}. Use api-key, gateway or login.`)
+    return unusable(`Codex cannot use a connection of kind ${credential.kind}. Use api-key, gateway or login.`)
   const forAnthropic =
     credential.kind === "api-key" && !credential.baseUrl && Redacted.value(credential.apiKey).startsWith("sk-ant-")
-  return forAnthropic ? unsupported("This connection's key is Anthropic's, so it is not sent to OpenAI.") : Effect.void
+  return forAnthropic ? unusable("This connection's key is Anthropic's, so it is not sent to OpenAI.") : Effect.void
 }
 
 /** The folder of the user's own login and settings. */

@@ -5,13 +5,16 @@
  *
  *   announced + arrived → judging → allowed → cleared (the hook has ended) → running (it has an item) → background
  */
-import { Equal, Option, Schema } from "effect"
+import { Equal } from "effect"
 import type { Draft } from "../../domain/events.ts"
-import { hostToolName, textResult, type ToolCall, type ToolResult } from "../../domain/tool.ts"
+import { textResult, type ToolCall, type ToolResult } from "../../domain/tool.ts"
 import type { Verdict } from "../../runner/contract.ts"
 import type { Output, Step } from "../../runner/protocol.ts"
+import { partsAsText } from "../formats.ts"
+import { hostToolRan, runHostTool } from "../mcp-calls.ts"
 import type { McpRequest } from "../mcp-loopback.ts"
-import { describeTool } from "./tools.ts"
+import { reply, withdraw, without } from "../steps.ts"
+import { hookReply, readHookCall, turnAway } from "./hook.ts"
 import type { Item } from "./wire.ts"
 
 interface Hooked {
@@ -27,31 +30,12 @@ type Call =
 /** By call id, which is also the id of what is asked of the host. */
 export type Calls = ReadonlyMap<string, Call>
 
-/** `hosted` tools are judged when they are called, by their true names. `withheld` ones are not the session's. */
-export type Sort = (name: string) => "hosted" | "withheld" | "own"
+/** Whose a tool is. Eyrie's are judged when they are called, by their true names. `nobody`: the session left it out. */
+export type OwnerOf = (name: string) => "eyrie" | "codex" | "nobody"
 
-const put = (calls: Calls, id: string, call: Call | undefined): Calls => {
-  const next = new Map(calls)
-  if (call) next.set(id, call)
-  else next.delete(id)
-  return next
-}
+const put = (calls: Calls, id: string, call: Call): Calls => new Map(calls).set(id, call)
 
-const reply = (requestId: string, result: object): Output => ({ type: "reply", requestId, result })
-
-const hookReply = (requestId: string, verdict: Exclude<Verdict, { decision: "ask" }>): Output => {
-  // Codex takes `allow` only together with a new input.
-  const decision =
-    verdict.decision === "deny"
-      ? { permissionDecision: "deny", permissionDecisionReason: verdict.reason.trim() || "This call was denied." }
-      : verdict.input !== undefined && { permissionDecision: "allow", updatedInput: verdict.input }
-  const output = decision ? { hookSpecificOutput: { hookEventName: "PreToolUse", ...decision } } : {}
-  return reply(requestId, textResult(JSON.stringify(output)))
-}
-
-const turnAway = (requestId: string, reason: string): Output => hookReply(requestId, { decision: "deny", reason })
-
-const started = (toolCallId: string, { name, input }: Pick<ToolCall, "name" | "input">): Output => ({
+const started = (toolCallId: string, { name, input }: ToolCall): Output => ({
   type: "tool.started",
   toolCallId,
   name,
@@ -60,11 +44,6 @@ const started = (toolCallId: string, { name, input }: Pick<ToolCall, "name" | "i
 
 type Ending = Pick<Draft<"tool.completed">, "status" | "output">
 const completed = (toolCallId: string, ending: Ending): Output => ({ type: "tool.completed", toolCallId, ...ending })
-
-const withdraw = (requestId: string): ReadonlyArray<Output> => [
-  { type: "cancel", requestId },
-  { type: "agent.withdrew", requestId },
-]
 
 /** A patch inside a command comes to the hook twice, and only the command gets an item. */
 const carries = (outer: ToolCall, inner: ToolCall): boolean => outer.name === "Bash" && inner.name === "apply_patch"
@@ -77,34 +56,30 @@ const isJudged = (calls: Calls, inner: ToolCall): boolean =>
       Equal.equals([outer.call.action, outer.call.cwd], [inner.action, inner.cwd]),
   )
 
-const begin = (calls: Calls, sort: Sort, id: string, { requestId, call }: Hooked): Step<Calls> => {
-  const kind = sort(call.name)
-  if (kind === "hosted" || isJudged(calls, call))
-    return [put(calls, id, undefined), [hookReply(requestId, { decision: "allow" })]]
+const begin = (calls: Calls, ownerOf: OwnerOf, id: string, { requestId, call }: Hooked): Step<Calls> => {
+  const owner = ownerOf(call.name)
+  if (owner === "eyrie" || isJudged(calls, call))
+    return [without(calls, id), [hookReply(requestId, { decision: "allow" })]]
   const judging = put(calls, id, { stage: "judging", requestId, call })
-  if (kind === "own")
+  if (owner === "codex")
     return [judging, [started(id, call), { type: "check", requestId: id, pending: { toolCallId: id, call } }]]
   const [next, outputs] = judged(judging, id, { decision: "deny", reason: `This session has no ${call.name} tool.` })
   return [next, [started(id, call), ...outputs]]
 }
 
-export const announced = (calls: Calls, sort: Sort, id: string): Step<Calls> => {
+export const announced = (calls: Calls, ownerOf: OwnerOf, id: string): Step<Calls> => {
   const known = calls.get(id)
-  return known?.stage === "arrived" ? begin(calls, sort, id, known) : [put(calls, id, { stage: "announced" }), []]
+  return known?.stage === "arrived" ? begin(calls, ownerOf, id, known) : [put(calls, id, { stage: "announced" }), []]
 }
 
-const asHookInput = Schema.decodeUnknownOption(
-  Schema.Struct({ id: Schema.String, name: Schema.String, input: Schema.Unknown, cwd: Schema.String }),
-)
-
-export const arrived = (calls: Calls, sort: Sort, { requestId, params }: McpRequest): Step<Calls> => {
-  const hook = Option.getOrUndefined(asHookInput(params.arguments))
-  const known = hook && calls.get(hook.id)
-  if (!hook || (known && known.stage !== "announced"))
+export const arrived = (calls: Calls, ownerOf: OwnerOf, request: McpRequest): Step<Calls> => {
+  const { requestId } = request
+  const asked = readHookCall(request)
+  const known = asked && calls.get(asked.id)
+  if (!asked || (known && known.stage !== "announced"))
     return [calls, [turnAway(requestId, "Eyrie cannot read this call.")]]
-  // The hook's `cwd` is the call's own: a command's `workdir`.
-  const hooked = { requestId, call: { ...describeTool(hook.name, hook.input), cwd: hook.cwd } }
-  return known ? begin(calls, sort, hook.id, hooked) : [put(calls, hook.id, { stage: "arrived", ...hooked }), []]
+  const hooked = { requestId, call: asked.call }
+  return known ? begin(calls, ownerOf, asked.id, hooked) : [put(calls, asked.id, { stage: "arrived", ...hooked }), []]
 }
 
 export const judged = (calls: Calls, id: string, verdict: Verdict): Step<Calls> => {
@@ -117,7 +92,7 @@ export const judged = (calls: Calls, id: string, verdict: Verdict): Step<Calls> 
   const answer = hookReply(known.requestId, verdict)
   // A blocked call gets no item from Codex.
   return verdict.decision === "deny"
-    ? [put(calls, id, undefined), [completed(id, { status: "denied", output: verdict.reason }), answer]]
+    ? [without(calls, id), [completed(id, { status: "denied", output: verdict.reason }), answer]]
     : [put(calls, id, { ...known, stage: "allowed" }), [answer]]
 }
 
@@ -126,7 +101,7 @@ export const hookEnded = (calls: Calls, id: string): Step<Calls> => {
   const known = calls.get(id)
   if (known?.stage === "allowed") return [put(calls, id, { ...known, stage: "cleared" }), []]
   if (known?.stage !== "judging") return [calls, []]
-  return [put(calls, id, undefined), [...withdraw(id), completed(id, { status: "cancelled", output: "" })]]
+  return [without(calls, id), [...withdraw(id), completed(id, { status: "cancelled", output: "" })]]
 }
 
 /** For Codex's own question about a command or a patch. */
@@ -137,9 +112,6 @@ export const itemStarted = (calls: Calls, { id }: Item): Calls => {
   return known?.stage === "cleared" ? put(calls, id, { ...known, stage: "running" }) : calls
 }
 
-const textOf = (content: ReadonlyArray<{ readonly type: string; readonly text?: string | null }>): string =>
-  content.map((part) => part.text ?? `[${part.type}]`).join("\n")
-
 const outputOf = (item: Item): string => {
   switch (item.type) {
     case "commandExecution":
@@ -147,7 +119,7 @@ const outputOf = (item: Item): string => {
     case "fileChange":
       return item.changes.map(({ path }) => path).join("\n")
     case "mcpToolCall":
-      return item.error?.message ?? textOf(item.result?.content ?? [])
+      return item.error?.message ?? partsAsText(item.result?.content ?? [])
     default:
       return item.type === "imageView" ? "[image]" : ""
   }
@@ -159,23 +131,24 @@ const task = (taskId: string, { action, name }: ToolCall, status: Draft<"task.up
 }
 
 /** The exit codes of a command that Codex was told to end: by SIGTERM, by SIGKILL, or not known. */
-const ENDED = new Set([143, 137, -1])
+const STOPPED_CODES = new Set([143, 137, -1])
 
 export const itemCompleted = (calls: Calls, item: Item): Step<Calls> => {
   const known = calls.get(item.id)
   if (known?.stage !== "running" && known?.stage !== "background") return [calls, []]
   const failed = "status" in item && item.status !== "completed"
-  const rest = put(calls, item.id, undefined)
+  const rest = without(calls, item.id)
   if (known.stage === "running") {
     const ending = { status: failed ? "error" : "ok", output: outputOf(item) } as const
+    // The patch that the command carried has no item of its own, so it ends here too.
     const inner =
       item.type === "fileChange" &&
       [...calls].findLast(([, other]) => other.stage === "cleared" && carries(known.call, other.call))?.[0]
     return inner
-      ? [put(rest, inner, undefined), [completed(inner, ending), completed(item.id, ending)]]
+      ? [without(rest, inner), [completed(inner, ending), completed(item.id, ending)]]
       : [rest, [completed(item.id, ending)]]
   }
-  const stopped = "exitCode" in item && ENDED.has(item.exitCode ?? 0)
+  const stopped = "exitCode" in item && STOPPED_CODES.has(item.exitCode ?? 0)
   return [rest, [task(item.id, known.call, stopped ? "stopped" : failed ? "failed" : "completed")]]
 }
 
@@ -194,42 +167,43 @@ export const isTask = (calls: Calls, id: string): boolean => calls.get(id)?.stag
 
 export const hasCommand = (calls: Calls): boolean => [...calls.values()].some(({ stage }) => stage === "running")
 
+/** What is left to do about a call when its turn ends. */
+const abandon = (id: string, known: Call): ReadonlyArray<Output> => {
+  switch (known.stage) {
+    case "arrived":
+      return [turnAway(known.requestId, "The turn ended.")]
+    case "judging":
+      return [...withdraw(id), turnAway(known.requestId, "The turn ended.")]
+    case "hosted":
+      return [...withdraw(id), reply(known.requestId, textResult("The turn ended.", true))]
+    default:
+      return []
+  }
+}
+
 /** A command that is still running after a turn that was not interrupted goes on as a task. */
 export const turnEnded = (calls: Calls, interrupted: boolean): Step<Calls> => {
-  const left = new Map<string, Call>()
+  const left = new Map([...calls].filter(([, { stage }]) => stage === "background"))
   const outputs: Array<Output> = []
   for (const [id, known] of calls) {
-    if (known.stage === "background") left.set(id, known)
-    if (known.stage === "judging" || known.stage === "hosted") outputs.push(...withdraw(id))
-    if (known.stage === "judging" || known.stage === "arrived")
-      outputs.push(turnAway(known.requestId, "The turn ended."))
-    if (known.stage === "hosted") outputs.push(reply(known.requestId, textResult("The turn ended.", true)))
-    if (known.stage !== "running" || known.call.action.kind !== "shell" || interrupted) continue
-    left.set(id, { ...known, stage: "background" })
-    outputs.push(
-      completed(id, { status: "ok", output: "It goes on in the background." }),
-      task(id, known.call, "running"),
-    )
+    if (known.stage === "running" && known.call.action.kind === "shell" && !interrupted) {
+      left.set(id, { ...known, stage: "background" })
+      outputs.push(completed(id, { status: "ok", output: "It goes on in the background." }))
+      outputs.push(task(id, known.call, "running"))
+    } else outputs.push(...abandon(id, known))
   }
   return [left, outputs]
 }
 
-export const hostCalled = (calls: Calls, { requestId, server, params }: McpRequest): Step<Calls> => {
-  const { name: tool = "", arguments: input = {}, _meta } = params
+export const hostCalled = (calls: Calls, request: McpRequest): Step<Calls> => {
+  const { requestId, params } = request
+  const callId = params._meta?.callId
   // A call that the hook judged under another name must not bring that verdict along.
-  const toolCallId = typeof _meta?.callId === "string" && !calls.has(_meta.callId) ? _meta.callId : requestId
-  return [
-    put(calls, toolCallId, { stage: "hosted", requestId }),
-    [
-      started(toolCallId, { name: hostToolName(server, tool), input }),
-      { type: "call", requestId: toolCallId, call: { toolCallId, server, tool, input } },
-    ],
-  ]
+  const id = typeof callId === "string" && !calls.has(callId) ? callId : requestId
+  return [put(calls, id, { stage: "hosted", requestId }), runHostTool(request, id)]
 }
 
 export const hostAnswered = (calls: Calls, id: string, result: ToolResult): Step<Calls> => {
   const known = calls.get(id)
-  if (known?.stage !== "hosted") return [calls, []]
-  const ending = { status: result.isError ? "error" : "ok", output: textOf(result.content) } as const
-  return [put(calls, id, undefined), [completed(id, ending), reply(known.requestId, result)]]
+  return known?.stage === "hosted" ? [without(calls, id), hostToolRan(known.requestId, id, result)] : [calls, []]
 }

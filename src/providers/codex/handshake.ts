@@ -6,30 +6,20 @@
  * Codex skips a hook that it does not trust. So the thread is told to trust Eyrie's by its hash, and is then asked.
  */
 import { hash } from "node:crypto"
-import { Option, Schema } from "effect"
-import type { Failure } from "../../domain/errors.ts"
+import type { Schema } from "effect"
 import type { Environment } from "../../domain/settings.ts"
-import type { ResumeHandle, RunnerConfig } from "../../runner/contract.ts"
+import type { RunnerConfig } from "../../runner/contract.ts"
 import type { Output, Step } from "../../runner/protocol.ts"
 import { failure } from "../failures.ts"
 import { type ErrorReply, notify, request } from "../json-rpc.ts"
+import type { McpAddress } from "../mcp-loopback.ts"
+import { fatal } from "../steps.ts"
 import { accessSettings } from "./access.ts"
 import { notLoggedIn } from "./failures.ts"
-import type { McpAddress } from "../mcp-loopback.ts"
+import type { CodexHandle } from "./handle.ts"
+import { isOurs } from "./hook.ts"
 import { dotted, type Table, toolSettings } from "./settings.ts"
 import type { Reply, ResultOf } from "./wire.ts"
-
-const CodexHandle = Schema.Struct({
-  threadId: Schema.String,
-  /** Of the system prompt that the thread was last told. */
-  promptHash: Schema.optionalKey(Schema.String),
-  /** The thread is the parent's: the next process copies it up to this turn. */
-  forkAt: Schema.optionalKey(Schema.String),
-})
-export type CodexHandle = typeof CodexHandle.Type
-
-export const readHandle = (handle: ResumeHandle | undefined): CodexHandle | undefined =>
-  Option.getOrUndefined(Schema.decodeUnknownOption(CodexHandle)(handle))
 
 export interface Setup {
   readonly config: RunnerConfig
@@ -50,12 +40,10 @@ export interface Handshake {
   readonly isDone: boolean
 }
 
-export const unshaken: Handshake = { config: {}, access: {}, models: [], threadId: "", model: "", isDone: false }
+export const beforeHandshake: Handshake = { config: {}, access: {}, models: [], threadId: "", model: "", isDone: false }
 
 /** The hook's `onFailure` is known to work from here on. A Codex that lacks it would run the call. */
 const OLDEST = "0.177"
-/** The source of the hook that came by the command line. */
-export const OUR_HOOK = "sessionFlags"
 
 export const initialize: Output = request("initialize", "initialize", {
   clientInfo: { name: "eyrie", version: "1" },
@@ -67,7 +55,6 @@ export const initialize: Output = request("initialize", "initialize", {
 
 export const usersServers = ({ config }: Handshake): ReadonlyArray<string> => Object.keys(config.mcp_servers ?? {})
 
-const fatal = (error: Failure): Output => ({ type: "fatal", error })
 const ungated = (message: string) => fatal(failure("policy_not_enforced", message))
 const hooksIn = ({ data }: ResultOf<"hooks">) => data.flatMap(({ hooks }) => hooks)
 
@@ -76,16 +63,22 @@ const smallModel = ({ config, models }: Handshake): string | undefined =>
     ? models.find(({ model }) => /luna|mini/.test(model))?.model
     : undefined
 
+/** Which hooks the thread trusts or switches off, by their keys. */
+const hookStates = ({ purpose, trustWorkspace }: RunnerConfig, listed: ResultOf<"hooks">): Table =>
+  Object.fromEntries(
+    hooksIn(listed).flatMap((hook): Array<[string, Schema.Json]> => {
+      const { key, source, currentHash } = hook
+      if (isOurs(hook)) return [[key, { enabled: true, trusted_hash: currentHash }]]
+      // The user's hooks are for conversations, not for each title.
+      if (purpose === "completion") return [[key, { enabled: false }]]
+      return source === "project" && trustWorkspace ? [[key, { trusted_hash: currentHash }]] : []
+    }),
+  )
+
 const openThread = (setup: Setup, known: Handshake, listed: ResultOf<"hooks">): Output => {
   const { config, resume } = setup
   const { cwd, tuning, systemPrompt } = config
   const isCompletion = config.purpose === "completion"
-  const states = hooksIn(listed).flatMap(({ key, source, currentHash }): Array<[string, Schema.Json]> => {
-    if (source === OUR_HOOK) return [[key, { enabled: true, trusted_hash: currentHash }]]
-    // The user's hooks are for conversations, not for each title.
-    if (isCompletion) return [[key, { enabled: false }]]
-    return source === "project" && config.trustWorkspace ? [[key, { trusted_hash: currentHash }]] : []
-  })
   const params = {
     cwd,
     model: tuning.model ?? (isCompletion ? smallModel(known) : undefined),
@@ -100,7 +93,7 @@ const openThread = (setup: Setup, known: Handshake, listed: ResultOf<"hooks">): 
       ...dotted(known.access),
       ...dotted(setup.settings),
       ...toolSettings(config, setup.address, usersServers(known)),
-      "hooks.state": Object.fromEntries(states),
+      "hooks.state": hookStates(config, listed),
     },
   }
   if (resume === undefined) return request("thread", "thread/start", { ...params, ephemeral: isCompletion })
@@ -129,7 +122,7 @@ const newPrompt = (setup: Setup, threadId: string): ReadonlyArray<Output> => {
   return [request("prompt", "thread/inject_items", { threadId, items })]
 }
 
-export const shake = (setup: Setup, known: Handshake, reply: Reply): Step<Handshake> => {
+export const continueHandshake = (setup: Setup, known: Handshake, reply: Reply): Step<Handshake> => {
   const { cwd } = setup.config
   switch (reply.id) {
     case "initialize": {
@@ -153,7 +146,7 @@ export const shake = (setup: Setup, known: Handshake, reply: Reply): Step<Handsh
       return [{ ...known, threadId: thread.id, model }, [request("proof", "hooks/list", { threadId: thread.id })]]
     }
     case "proof": {
-      const ours = hooksIn(reply.result).filter(({ source }) => source === OUR_HOOK)
+      const ours = hooksIn(reply.result).filter(isOurs)
       if (ours.length !== 1 || !ours.every(({ enabled, trustStatus }) => enabled && trustStatus === "trusted"))
         return [
           known,

@@ -1,27 +1,27 @@
 /** Codex's app-server protocol as one pure step: the routing of each line and command. */
 import { notice } from "../../domain/events.ts"
-import { textResult } from "../../domain/tool.ts"
 import { noUsage } from "../../domain/usage-sums.ts"
 import type { Outcome, Tuning } from "../../runner/contract.ts"
 import type { Command, Output, Protocol, Step } from "../../runner/protocol.ts"
 import { failure } from "../failures.ts"
 import { type ErrorReply, refuse, request, respond } from "../json-rpc.ts"
-import { into } from "../steps.ts"
+import { noTurn } from "../mcp-calls.ts"
+import { type McpRequest, toolsChanged } from "../mcp-loopback.ts"
+import { chain, fatal, into, reply, turnOver } from "../steps.ts"
 import * as Calls from "./calls.ts"
 import { failureOf } from "./failures.ts"
 import {
-  type Handshake,
+  beforeHandshake,
+  continueHandshake,
   handleOf,
+  type Handshake,
   initialize,
-  OUR_HOOK,
   refused,
   type Setup,
-  shake,
-  unshaken,
   usersServers,
 } from "./handshake.ts"
-import { type McpRequest, toolsChanged } from "../mcp-loopback.ts"
-import { GATE, serverKey, toolPrefix } from "./settings.ts"
+import { callIdOf, GATE } from "./hook.ts"
+import { serverKey, toolPrefix } from "./settings.ts"
 import { isSelected } from "./tools.ts"
 import { flush, type Memory, noMemory, translate } from "./translate.ts"
 import * as Turns from "./turns.ts"
@@ -38,22 +38,13 @@ export interface State {
   readonly stopping: ReadonlyArray<string>
 }
 
-const andThen = ([state, first]: Step<State>, next: (state: State) => Step<State>): Step<State> => {
-  const [last, second] = next(state)
-  return [last, [...first, ...second]]
-}
-
-const sortOf =
-  ({ setup, tuning, thread }: State): Calls.Sort =>
+const owners =
+  ({ setup, tuning, thread }: State): Calls.OwnerOf =>
   (name) => {
     const theirs = usersServers(thread)
-    if (tuning.toolServers.some((server) => name.startsWith(toolPrefix(serverKey(server, theirs))))) return "hosted"
-    return isSelected(name, setup.config.tools) ? "own" : "withheld"
+    if (tuning.toolServers.some((server) => name.startsWith(toolPrefix(serverKey(server, theirs))))) return "eyrie"
+    return isSelected(name, setup.config.tools) ? "codex" : "nobody"
   }
-
-/** The id of a run of the hook ends with the id of its call. */
-const callOf = ({ run }: ParamsOf<"hook/started">): string | undefined =>
-  run.source === OUR_HOOK ? /\.toml:(.+)/s.exec(run.id)?.[1] : undefined
 
 const startTurn = (state: State): Step<State> =>
   state.turn ? into(state, "turn", Turns.start(state.thread, state.tuning, state.turn)) : [state, []]
@@ -62,7 +53,7 @@ const endTurn = (before: State, outcome: Outcome, anchor?: string): Step<State> 
   const [memory, messages] = flush(before.memory, anchor ? { anchor } : {})
   const [calls, ofCalls] = Calls.turnEnded(before.calls, outcome.status === "cancelled")
   const state = { ...before, calls, turn: undefined, memory: { ...memory, usage: noUsage, isCompacting: false } }
-  return [state, [...messages, ...ofCalls, ...Turns.ended(outcome)]]
+  return [state, [...messages, ...ofCalls, ...turnOver(outcome)]]
 }
 
 const turnCompleted = (state: State, { id, status, error }: ParamsOf<"turn/completed">["turn"]): Step<State> => {
@@ -83,17 +74,17 @@ const follow = (state: State, { method, params }: Notification): Step<State> => 
     case "turn/started": {
       const began: ReadonlyArray<Output> = turn ? [] : [{ type: "turn.began", inputIds: [] }]
       const fresh = { ...state, memory: { ...state.memory, usage: noUsage } }
-      return andThen([fresh, began], () =>
-        into(fresh, "turn", Turns.named(thread.threadId, turn ?? Turns.newTurn(), params.turn.id)),
+      return chain([fresh, began], (it) =>
+        into(it, "turn", Turns.named(thread.threadId, turn ?? Turns.newTurn(), params.turn.id)),
       )
     }
     case "turn/completed":
       return turn?.id === params.turn.id ? turnCompleted(state, params.turn) : [state, []]
     case "hook/started":
     case "hook/completed": {
-      const id = callOf(params)
+      const id = callIdOf(params)
       if (id === undefined) return [state, []]
-      const step = method === "hook/started" ? Calls.announced(calls, sortOf(state), id) : Calls.hookEnded(calls, id)
+      const step = method === "hook/started" ? Calls.announced(calls, owners(state), id) : Calls.hookEnded(calls, id)
       return into(state, "calls", step)
     }
     case "item/started":
@@ -103,7 +94,7 @@ const follow = (state: State, { method, params }: Notification): Step<State> => 
       if (item.type === "userMessage" && turn) {
         // Codex saves a thread with its first message.
         const saved: Output = { type: "agent.resumable", handle: handleOf(state.setup, thread) }
-        return andThen([state, [saved]], () => into(state, "turn", Turns.delivered(turn, item.clientId)))
+        return chain([state, [saved]], (it) => into(it, "turn", Turns.delivered(turn, item.clientId)))
       }
       // A command that an interrupt stops is cancelled, not failed.
       return turn?.interrupted && !Calls.isTask(calls, item.id)
@@ -123,7 +114,7 @@ const notified = (state: State, line: Notification): Step<State> => {
   // A thread that is resumed repeats the figures of its last turn.
   const isOld = line.method === "thread/tokenUsage/updated" && line.params.turnId !== state.turn?.id
   if (isOld) return [{ ...state, memory: { ...state.memory, totalTokens: memory.totalTokens } }, []]
-  return andThen([{ ...state, memory }, events], (next) => follow(next, line))
+  return chain([{ ...state, memory }, events], (next) => follow(next, line))
 }
 
 const answer = ({ calls }: State, line: Request): Output => {
@@ -135,12 +126,12 @@ const answer = ({ calls }: State, line: Request): Output => {
   return respond(line.id, isApproval ? { action: "accept", content: {} } : { action: "decline" })
 }
 
-const replied = (state: State, reply: Reply): Step<State> => {
-  if (reply.id === "clean") return state.turn ? endTurn(state, { status: "cancelled" }) : [state, []]
-  if (reply.id !== "terminals")
-    return andThen(into(state, "thread", shake(state.setup, state.thread, reply)), startTurn)
+const replied = (state: State, line: Reply): Step<State> => {
+  if (line.id === "clean") return state.turn ? endTurn(state, { status: "cancelled" }) : [state, []]
+  if (line.id !== "terminals")
+    return chain(into(state, "thread", continueHandshake(state.setup, state.thread, line)), startTurn)
   const { threadId } = state.thread
-  const terminations = reply.result.data
+  const terminations = line.result.data
     .filter(({ itemId }) => state.stopping.includes(itemId))
     .map(({ processId }) =>
       request(`stop:${processId}`, "thread/backgroundTerminals/terminate", { threadId, processId }),
@@ -148,10 +139,10 @@ const replied = (state: State, reply: Reply): Step<State> => {
   return [{ ...state, stopping: [] }, terminations]
 }
 
-const failed = (state: State, reply: ErrorReply): Step<State> => {
-  const { id, error } = reply
-  if (!state.thread.isDone) return [state, [refused(state.setup, reply)]]
-  if (id === "clean") return [state, [{ type: "fatal", error: failure("agent_error", error.message) }]]
+const failed = (state: State, line: ErrorReply): Step<State> => {
+  const { id, error } = line
+  if (!state.thread.isDone) return [state, [refused(state.setup, line)]]
+  if (id === "clean") return [state, [fatal(failure("agent_error", error.message))]]
   if (id === "turn") {
     const code = /maximum length|too large/i.test(error.message) ? "prompt_too_long" : "agent_error"
     return endTurn(state, { status: "failed", error: failure(code, error.message) })
@@ -163,17 +154,14 @@ const failed = (state: State, reply: ErrorReply): Step<State> => {
 const hosted = (state: State, line: McpRequest): Step<State> => {
   const { method, server, requestId } = line
   if (method === "tools/list")
-    return [
-      state,
-      [server === GATE ? { type: "reply", requestId, result: { tools: [] } } : { type: "list", requestId, server }],
-    ]
+    return [state, [server === GATE ? reply(requestId, { tools: [] }) : { type: "list", requestId, server }]]
   // To the hook, too, an error is a refusal.
-  if (!state.turn) return [state, [{ type: "reply", requestId, result: textResult("No turn is under way.", true) }]]
+  if (!state.turn) return [state, [noTurn(line)]]
   const { calls } = state
   return into(
     state,
     "calls",
-    server === GATE ? Calls.arrived(calls, sortOf(state), line) : Calls.hostCalled(calls, line),
+    server === GATE ? Calls.arrived(calls, owners(state), line) : Calls.hostCalled(calls, line),
   )
 }
 
@@ -216,7 +204,7 @@ const send = (state: State, command: Command): Step<State> => {
     case "answer":
       return into(state, "calls", Calls.judged(calls, command.requestId, command.permission))
     case "listed":
-      return [state, [{ type: "reply", requestId: command.requestId, result: { tools: command.tools } }]]
+      return [state, [reply(command.requestId, { tools: command.tools })]]
     case "called":
       return into(state, "calls", Calls.hostAnswered(calls, command.requestId, command.result))
   }
@@ -228,7 +216,7 @@ export const codexProtocol = (setup: Setup): Protocol<State, Line> => ({
   initial: {
     setup,
     tuning: setup.config.purpose === "completion" ? { ...setup.config.tuning, thinking: "off" } : setup.config.tuning,
-    thread: unshaken,
+    thread: beforeHandshake,
     turn: undefined,
     memory: noMemory,
     calls: new Map(),

@@ -1,7 +1,6 @@
 /** Codex as a provider. */
-import { createRequire } from "node:module"
-import { dirname, join } from "node:path"
-import { Effect, Equal, FileSystem, Result } from "effect"
+import { join } from "node:path"
+import { Effect, Equal, FileSystem } from "effect"
 import { captureServices } from "../../domain/capture.ts"
 import { AgentError } from "../../domain/errors.ts"
 import type { Capabilities } from "../../domain/provider.ts"
@@ -10,44 +9,36 @@ import type { AgentProvider, RunnerConfig } from "../../runner/contract.ts"
 import type { Driver } from "../../runner/protocol.ts"
 import { makeRunner, type RunnerServices } from "../../runner/runner.ts"
 import { allNative } from "../capabilities.ts"
-import { findExecutable, installationOf, type Program } from "../executable.ts"
+import { findExecutable, installationOf, platformPackage, type Program, warnIfMissing } from "../executable.ts"
+import { serveMcp } from "../mcp-loopback.ts"
+import { unsupported } from "../refusals.ts"
 import { baseUrlOf, checkCredential, codexEnvironment, hasKey, userHome } from "./access.ts"
 import { notLoggedIn } from "./failures.ts"
-import { type CodexHandle, readHandle } from "./handshake.ts"
-import { serveMcp } from "../mcp-loopback.ts"
+import { type CodexHandle, readHandle } from "./handle.ts"
 import { codexProtocol, type State } from "./protocol.ts"
-import { codexArgs, ownSettings } from "./settings.ts"
+import { codexArgs, readOptions } from "./settings.ts"
 import { describeTool } from "./tools.ts"
 import type { Line } from "./wire.ts"
 
 const capabilities: Capabilities = { ...allNative, documents: "none", cost: "none" }
 
-/** The binary itself: on Node 20 the package's launcher would stay in memory as its parent. */
-const installed = (): ReadonlyArray<string> => {
-  const { platform, arch } = process
-  const target = `${arch === "x64" ? "x86_64" : "aarch64"}-${platform === "darwin" ? "apple-darwin" : "unknown-linux-musl"}`
-  const manifest = Result.try(() =>
-    createRequire(createRequire(import.meta.url).resolve("@openai/codex/package.json")).resolve(
-      `@openai/codex-${platform}-${arch}/package.json`,
-    ),
-  )
-  return Result.isSuccess(manifest) ? [join(dirname(manifest.success), "vendor", target, "bin", "codex")] : []
-}
+const cpu = process.arch === "x64" ? "x86_64" : "aarch64"
+const system = process.platform === "darwin" ? "apple-darwin" : "unknown-linux-musl"
 
 const program: Program = {
   name: "codex",
   variable: "EYRIE_CODEX_BIN",
-  installed,
+  // The binary itself: on Node 20 the package's launcher would stay in memory as its parent.
+  installed: () =>
+    platformPackage("@openai/codex").map((folder) => join(folder, "vendor", `${cpu}-${system}`, "bin", "codex")),
   hint: "Install it with `npm install -g @openai/codex`, or set EYRIE_CODEX_BIN.",
 }
-
-const unsupported = (code: string, message: string) => new AgentError({ kind: "unsupported", code, message })
 
 const check = Effect.fnUntraced(function* (config: RunnerConfig) {
   yield* checkCredential(config)
   if (config.purpose === "session" && config.maxTurns !== undefined)
     yield* unsupported("max_turns_unsupported", "Codex has no `maxTurns`. Give the session a token budget.")
-  return yield* ownSettings(config)
+  return yield* readOptions(config)
 })
 
 export const codexProvider: Effect.Effect<AgentProvider, never, RunnerServices> = Effect.gen(function* () {
@@ -81,7 +72,7 @@ export const codexProvider: Effect.Effect<AgentProvider, never, RunnerServices> 
 
   const driver: Driver<State, Line> = {
     launch: Effect.fnUntraced(function* (config, resume) {
-      const settings = yield* check(config)
+      const { config: settings = {} } = yield* check(config)
       const executable = yield* withServices(findExecutable(program))
       yield* prepareHome(config)
       const { address, side } = yield* serveMcp
@@ -106,11 +97,7 @@ export const codexProvider: Effect.Effect<AgentProvider, never, RunnerServices> 
     installation: withServices(installationOf(program)),
     validate: Effect.fnUntraced(function* (config) {
       yield* check(config)
-      const executable = yield* Effect.result(findExecutable(program))
-      const missing = [
-        ...(Result.isFailure(executable) ? [executable.failure] : []),
-        ...((yield* mayHaveCredential(config)) ? [] : [notLoggedIn]),
-      ]
+      const missing = [...(yield* warnIfMissing(program)), ...((yield* mayHaveCredential(config)) ? [] : [notLoggedIn])]
       return missing.map(({ code, message }) => ({ code, message }))
     }, withServices),
     describeTool,

@@ -1,27 +1,15 @@
 /** What Eyrie lays over the user's `config.toml`, which it never writes: on the command line, and for the thread. */
-import { dirname } from "node:path"
-import { Effect, Predicate, Schema } from "effect"
-import { AgentError } from "../../domain/errors.ts"
+import { type Effect, Predicate, Schema } from "effect"
+import type { AgentError } from "../../domain/errors.ts"
 import type { RunnerConfig } from "../../runner/contract.ts"
+import { withAncestors } from "../ancestors.ts"
 import type { McpAddress } from "../mcp-loopback.ts"
+import { optionsReader } from "../refusals.ts"
+import { GATE, HOOK, PATIENCE_SECONDS } from "./hook.ts"
 import { isSelected } from "./tools.ts"
 
 /** A table of `config.toml`. */
 export type Table = Readonly<Record<string, Schema.Json>>
-
-/** The MCP server that the hook calls. It offers the model nothing, and no source can have its name. */
-export const GATE = "_eyrie_gate"
-/** A person may be waited for all this time. A hook that times out blocks its call. */
-const PATIENCE_SECONDS = 30 * 24 * 3600
-
-const hook = {
-  type: "mcp_tool",
-  server: GATE,
-  tool: "check",
-  input: { id: "${tool_use_id}", name: "${tool_name}", input: "${tool_input}", cwd: "${cwd}" },
-  timeout: PATIENCE_SECONDS,
-  onFailure: "block",
-}
 
 const off = (names: string) => Object.fromEntries(names.split(" ").map((name) => [name, false]))
 
@@ -60,9 +48,6 @@ const toml = (value: Schema.Json): string => {
     .join(",")}}`
 }
 
-const withAncestors = (folder: string): ReadonlyArray<string> =>
-  dirname(folder) === folder ? [folder] : [folder, ...withAncestors(dirname(folder))]
-
 /** Left unsaid, Codex would trust the folder and write that into the user's config. */
 const trust = ({ cwd, trustWorkspace }: RunnerConfig): Table =>
   trustWorkspace
@@ -78,7 +63,7 @@ export const codexArgs = (config: RunnerConfig, baseUrl: string | undefined): Re
     ...dotted(GUARDS),
     ...trust(config),
     ...(baseUrl && { openai_base_url: baseUrl }),
-    "hooks.PreToolUse": [{ hooks: [hook] }],
+    "hooks.PreToolUse": [{ hooks: [HOOK] }],
   }
   return ["app-server", ...Object.entries(settings).map(([key, value]) => `--config=${key}=${toml(value)}`)]
 }
@@ -89,14 +74,10 @@ const Options = Schema.Struct({
   config: Schema.optionalKey(Schema.JsonObject),
 })
 
-export const ownSettings = ({ providerOptions }: RunnerConfig): Effect.Effect<Table, AgentError> =>
-  Schema.decodeUnknownEffect(Options, { onExcessProperty: "error" })(providerOptions).pipe(
-    Effect.map(({ config = {} }) => config),
-    Effect.mapError((error) => {
-      const message = `providerOptions for codex: ${error.message}`
-      return new AgentError({ kind: "configuration", code: "invalid_provider_options", message })
-    }),
-  )
+export const readOptions: (config: RunnerConfig) => Effect.Effect<typeof Options.Type, AgentError> = optionsReader(
+  "codex",
+  Options,
+)
 
 /** How the names of a server's tools begin, for the model and the hook. */
 export const toolPrefix = (server: string): string => `mcp__${server.replaceAll(/\W/g, "_")}__`

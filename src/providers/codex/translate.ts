@@ -22,7 +22,7 @@ export interface Memory {
   readonly isCompacting: boolean
 }
 
-export type Translation = readonly [Memory, ReadonlyArray<Activity>]
+type Translation = readonly [Memory, ReadonlyArray<Activity>]
 
 export const noMemory: Memory = {
   streaming: undefined,
@@ -45,6 +45,12 @@ export const flush = (
   return [{ ...memory, said: undefined, streaming: undefined }, events]
 }
 
+/** Completes only the message that is whole. */
+const flushSaid = (memory: Memory): Translation => [
+  { ...memory, said: undefined },
+  memory.said ? [{ type: "message.completed", ...memory.said }] : [],
+]
+
 const delta = (memory: Memory, channel: Message["channel"], messageId: string, text: string): Translation => {
   const before = memory.streaming?.messageId === messageId ? memory.streaming.text : ""
   return [
@@ -58,7 +64,7 @@ const itemCompleted = (memory: Memory, item: Item): Translation => {
   if (item.type === "contextCompaction")
     return [memory, [{ type: "context.compacted", trigger: memory.isCompacting ? "manual" : "auto" }]]
   if (item.type === "agentMessage") {
-    const [, earlier] = flush({ ...rest, streaming: undefined })
+    const [, earlier] = flushSaid(rest)
     return [{ ...rest, said: { messageId: item.id, channel: "assistant", text: item.text } }, earlier]
   }
   if (item.type !== "reasoning") return [memory, []]
@@ -101,10 +107,8 @@ export const translate = (memory: Memory, { method, params }: Notification): Tra
         : [memory, []]
     case "item/completed":
       return itemCompleted(memory, params.item)
-    case "hook/started": {
-      const [next, events] = flush({ ...memory, streaming: undefined })
-      return [{ ...next, streaming: memory.streaming }, events]
-    }
+    case "hook/started":
+      return flushSaid(memory)
     case "turn/plan/updated":
       return [memory, [{ type: "plan.updated", steps: params.plan.map(planStep) }]]
     case "thread/tokenUsage/updated":

@@ -1,8 +1,9 @@
 /** Starting, steering and interrupting a turn. Codex names a turn only once it has begun, so commands may have to wait. */
 import { Thinking } from "../../domain/session.ts"
-import type { ContentBlock, Outcome, Steer, Tuning, Turn } from "../../runner/contract.ts"
+import type { ContentBlock, Steer, Tuning, Turn } from "../../runner/contract.ts"
 import type { Output, Step } from "../../runner/protocol.ts"
 import { request } from "../json-rpc.ts"
+import { turnOver } from "../steps.ts"
 import type { Handshake } from "./handshake.ts"
 
 export interface Current {
@@ -16,11 +17,6 @@ export interface Current {
 }
 
 export const newTurn = (turn?: Turn): Current => ({ unsent: turn, id: undefined, steers: [], interrupted: false })
-
-export const ended = (outcome: Outcome): ReadonlyArray<Output> => [
-  { type: "turn.ended", outcome },
-  { type: "agent.quiet" },
-]
 
 const inputOf = (content: ReadonlyArray<ContentBlock>) =>
   content.map((block) =>
@@ -56,7 +52,7 @@ export const start = (thread: Handshake, tuning: Tuning, current: Current): Step
   }
   if (prompt.command === "compact") return sent("thread/compact/start", {})
   const message = `Codex has no command /${prompt.command}. It has /compact.`
-  return [undefined, ended({ status: "failed", error: { kind: "unsupported", code: "unknown_command", message } })]
+  return [undefined, turnOver({ status: "failed", error: { kind: "unsupported", code: "unknown_command", message } })]
 }
 
 export const steerRequests = (threadId: string, { id }: Current, steers: ReadonlyArray<Steer>): ReadonlyArray<Output> =>
@@ -72,7 +68,7 @@ export const steerRequests = (threadId: string, { id }: Current, steers: Readonl
       )
 
 export const interrupt = (threadId: string, current: Current): Step<Current | undefined> => {
-  if (current.unsent) return [undefined, ended({ status: "cancelled" })]
+  if (current.unsent) return [undefined, turnOver({ status: "cancelled" })]
   const asked = current.id ? [request("interrupt", "turn/interrupt", { threadId, turnId: current.id })] : []
   return [{ ...current, interrupted: true }, asked]
 }

@@ -1,11 +1,12 @@
 /** How Pi reaches its model: from an Eyrie connection to Pi's variables, and to secrets that its shell will not see. */
 import { join } from "node:path"
 import { Effect, Redacted } from "effect"
-import { AgentError } from "../../domain/errors.ts"
+import type { AgentError } from "../../domain/errors.ts"
 import type { Environment } from "../../domain/settings.ts"
 import { pickVariables, variableNames } from "../../domain/variables.ts"
 import type { RunnerConfig } from "../../runner/contract.ts"
 import { anthropicUrl, awsIdentity } from "../inherited.ts"
+import { unsupported } from "../refusals.ts"
 
 /** The keys of the model providers that Pi knows. */
 const isKey = variableNames(`
@@ -69,10 +70,9 @@ export const piAccess = (
       return Effect.succeed({ env: apart, secrets, ...at("amazon-bedrock", credential.baseUrl) })
     }
     case "vertex":
-      return new AgentError({
-        kind: "unsupported",
-        code: "connection_unsupported",
-        message: "Pi cannot reach Claude models on Vertex AI. Give the session another connection.",
-      })
+      return unsupported(
+        "connection_unsupported",
+        "Pi cannot reach Claude models on Vertex AI. Give the session another connection.",
+      )
   }
 }

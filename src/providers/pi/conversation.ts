@@ -4,6 +4,7 @@ import { join } from "node:path"
 import { Effect, FileSystem, Option, Schema } from "effect"
 import { AgentError } from "../../domain/errors.ts"
 import type { NativeFork, ResumeHandle } from "../../runner/contract.ts"
+import { openStruct, withFolderMoved } from "../formats.ts"
 
 const PiHandle = Schema.Struct({ file: Schema.String, sessionId: Schema.String })
 export type PiHandle = typeof PiHandle.Type
@@ -13,17 +14,14 @@ export const readHandle = (handle: ResumeHandle | undefined): PiHandle | undefin
 
 export const newFile = (): string => `${randomUUID()}.jsonl`
 
-const open = <Fields extends Schema.Struct.Fields>(fields: Fields) =>
-  Schema.StructWithRest(Schema.Struct(fields), [Schema.Record(Schema.String, Schema.Unknown)])
-
-const readHeader = Schema.decodeUnknownOption(Schema.fromJsonString(open({ type: Schema.Literal("session") })))
+const readHeader = Schema.decodeUnknownOption(Schema.fromJsonString(openStruct({ type: Schema.Literal("session") })))
 const readReply = Schema.decodeUnknownOption(
   Schema.fromJsonString(
-    open({
-      message: open({
+    openStruct({
+      message: openStruct({
         role: Schema.Literal("assistant"),
         timestamp: Schema.Finite,
-        content: Schema.Array(open({ type: Schema.String })),
+        content: Schema.Array(openStruct({ type: Schema.String })),
       }),
     }),
   ),
@@ -44,15 +42,13 @@ export const cutAt = (text: string, anchor: string, identity: { id: string; cwd:
     return [JSON.stringify({ ...header, ...identity }), ...lines.slice(1, at), JSON.stringify(last), ""].join("\n")
   })
 
-const inJson = (text: string): string => JSON.stringify(text).slice(1, -1)
-
 export const forkConversation: (request: NativeFork) => Effect.Effect<PiHandle, AgentError, FileSystem.FileSystem> =
   Effect.fnUntraced(
     function* ({ parent, parentConfig, config, anchor, files }) {
       const fs = yield* FileSystem.FileSystem
       const { file } = yield* Schema.decodeUnknownEffect(PiHandle)(parent)
       const text = yield* fs.readFileString(join(parentConfig.stateDir, file))
-      const moved = text.replaceAll(inJson(files.from), () => inJson(files.to))
+      const moved = withFolderMoved(text, files)
       const handle = { file: newFile(), sessionId: randomUUID() }
       const kept = yield* Effect.fromOption(cutAt(moved, anchor, { id: handle.sessionId, cwd: config.cwd }))
       yield* fs.makeDirectory(config.stateDir, { recursive: true })

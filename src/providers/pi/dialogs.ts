@@ -4,6 +4,7 @@ import { notice } from "../../domain/events.ts"
 import { hostToolName } from "../../domain/tool.ts"
 import type { PendingCall, Verdict } from "../../runner/contract.ts"
 import type { Output, Step } from "../../runner/protocol.ts"
+import { withdraw } from "../steps.ts"
 import { describeTool } from "./tools.ts"
 import { type LineOf, Question } from "./wire.ts"
 
@@ -63,12 +64,5 @@ export const decided = (dialogs: Dialogs, requestId: string, verdict: Verdict): 
 /** Pi does not say that an abort has closed a dialog. It only ends the call. */
 export const callEnded = (dialogs: Dialogs, toolCallId: string): Step<Dialogs> => [
   dialogs.filter(({ pending }) => pending.toolCallId !== toolCallId),
-  dialogs.flatMap(({ requestId, pending }): Array<Output> =>
-    pending.toolCallId === toolCallId
-      ? [
-          { type: "cancel", requestId },
-          { type: "agent.withdrew", requestId },
-        ]
-      : [],
-  ),
+  dialogs.flatMap(({ requestId, pending }) => (pending.toolCallId === toolCallId ? withdraw(requestId) : [])),
 ]

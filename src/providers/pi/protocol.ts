@@ -4,7 +4,8 @@ import type { AgentOffer } from "../../domain/provider.ts"
 import { noUsage } from "../../domain/usage-sums.ts"
 import type { Activity, RunnerConfig, Tuning } from "../../runner/contract.ts"
 import type { Command, Output, Protocol, Step } from "../../runner/protocol.ts"
-import { failure, type FailureCode } from "../failures.ts"
+import { failure } from "../failures.ts"
+import { fatal, into } from "../steps.ts"
 import type { PiHandle } from "./conversation.ts"
 import { answer, callEnded, decided, type Dialogs, opened } from "./dialogs.ts"
 import { explainExit } from "./launch.ts"
@@ -32,13 +33,11 @@ export interface Start extends Pick<RunnerConfig, "tuning" | "maxTurns"> {
 
 const COMPACT = { name: "compact", description: "Summarise the conversation so far", argumentHint: "[instructions]" }
 
-const fatal = (code: FailureCode, detail: string): Output => ({ type: "fatal", error: failure(code, detail) })
-
 const identify = ({ file, resumes }: Start, state: State, { data }: LineOf<"response">): Step<State> => {
-  if (!state.guarded) return [state, [fatal("policy_not_enforced", "Pi did not load Eyrie's extension")]]
+  if (!state.guarded) return [state, [fatal(failure("policy_not_enforced", "Pi did not load Eyrie's extension"))]]
   // Given a file that is not there, Pi starts an empty conversation without a word.
   if (!data?.sessionId || (resumes && !data.messageCount)) {
-    return [state, [fatal("resume_failed", `Pi found no conversation in ${file}`)]]
+    return [state, [fatal(failure("resume_failed", `Pi found no conversation in ${file}`))]]
   }
   const memory = { ...state.memory, contextWindow: data.model?.contextWindow }
   return [
@@ -95,13 +94,11 @@ const work = (state: State, line: Line): Step<State> => {
   ]
 }
 
-const withDialogs = (state: State, [dialogs, outputs]: Step<Dialogs>): Step<State> => [{ ...state, dialogs }, outputs]
-
 const receive = (start: Start, state: State, line: Line): Step<State> => {
   if (line.type === "response") return response(start, state, line)
   if (line.type === "extension_ui_request") {
     if (line.statusKey === "eyrie") return [{ ...state, guarded: true }, []]
-    return withDialogs(state, opened(state.dialogs, line, state.tuning.toolServers))
+    return into(state, "dialogs", opened(state.dialogs, line, state.tuning.toolServers))
   }
   // An extension of the user's may start a run by itself.
   if (line.type === "agent_start" && state.turn === undefined) {
@@ -134,13 +131,13 @@ const send = (start: Start, state: State, command: Command): Step<State> => {
     case "configure":
       return [{ ...state, tuning: command.tuning }, [write("set_thinking_level", { level: command.tuning.thinking })]]
     case "checked":
-      return withDialogs(state, decided(state.dialogs, command.requestId, command.verdict))
+      return into(state, "dialogs", decided(state.dialogs, command.requestId, command.verdict))
     case "answer":
-      return withDialogs(state, decided(state.dialogs, command.requestId, command.permission))
+      return into(state, "dialogs", decided(state.dialogs, command.requestId, command.permission))
     case "listed":
-      return withDialogs(state, answer(state.dialogs, command.requestId, command.tools))
+      return into(state, "dialogs", answer(state.dialogs, command.requestId, command.tools))
     case "called":
-      return withDialogs(state, answer(state.dialogs, command.requestId, command.result))
+      return into(state, "dialogs", answer(state.dialogs, command.requestId, command.result))
     // Pi has no background tasks, and the extension asks for the tools by itself.
     case "stop-task":
     case "refresh-tools":

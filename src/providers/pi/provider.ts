@@ -1,16 +1,16 @@
 /** Pi, in RPC mode, as a provider. */
 import { createRequire } from "node:module"
 import { join } from "node:path"
-import { Effect, Record } from "effect"
+import { Effect } from "effect"
 import { captureServices } from "../../domain/capture.ts"
-import { AgentError } from "../../domain/errors.ts"
 import type { Capabilities } from "../../domain/provider.ts"
 import { Settings } from "../../domain/settings.ts"
 import type { AgentProvider } from "../../runner/contract.ts"
 import type { Driver } from "../../runner/protocol.ts"
 import { makeRunner, type RunnerServices } from "../../runner/runner.ts"
 import { allNative } from "../capabilities.ts"
-import { findExecutable, installationOf, type Program } from "../executable.ts"
+import { findExecutable, installationOf, type Program, warnIfMissing } from "../executable.ts"
+import { refuseOptions } from "../refusals.ts"
 import { piAccess } from "./access.ts"
 import { forkConversation, newFile, readHandle } from "./conversation.ts"
 import { piCommandLine } from "./launch.ts"
@@ -56,15 +56,9 @@ export const piProvider: Effect.Effect<AgentProvider, never, RunnerServices> = E
     capabilities,
     installation: withServices(installationOf(program)),
     validate: Effect.fnUntraced(function* (config) {
-      if (!Record.isEmptyReadonlyRecord(config.providerOptions)) {
-        const message = "The provider pi takes no providerOptions."
-        return yield* new AgentError({ kind: "configuration", code: "invalid_provider_options", message })
-      }
+      yield* refuseOptions("pi", config)
       yield* piAccess(settings.env, config)
-      return yield* Effect.match(findExecutable(program), {
-        onSuccess: () => [],
-        onFailure: ({ code, message }) => [{ code, message }],
-      })
+      return yield* warnIfMissing(program)
     }, withServices),
     describeTool,
     fork: (request) => withServices(forkConversation(request)),

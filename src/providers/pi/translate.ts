@@ -3,6 +3,7 @@ import { type Draft, notice } from "../../domain/events.ts"
 import { addUsage, noUsage, totalTokens } from "../../domain/usage-sums.ts"
 import type { Usage } from "../../domain/usage.ts"
 import type { Activity } from "../../runner/contract.ts"
+import { partsAsText } from "../formats.ts"
 import type { Line, LineOf, PiUsage } from "./wire.ts"
 
 /** What one line's meaning depends on from the lines before it. */
@@ -94,7 +95,7 @@ export const translate = (memory: Memory, line: Line): Translation => {
     case "tool_execution_start":
       return [memory, [{ type: "tool.started", ...callOf(line), name: line.toolName, input: line.args ?? {} }]]
     case "tool_execution_end": {
-      const output = (line.result.content ?? []).map((part) => part.text ?? `[${part.type}]`).join("\n")
+      const output = partsAsText(line.result.content ?? [])
       return [memory, [{ type: "tool.completed", ...callOf(line), status: line.isError ? "error" : "ok", output }]]
     }
     case "compaction_end":

@@ -3,6 +3,7 @@ import type { Failure } from "../../domain/errors.ts"
 import type { ContentBlock, Outcome, Prompt, Steer } from "../../runner/contract.ts"
 import type { Output, Step } from "../../runner/protocol.ts"
 import { failure, failureIn } from "../failures.ts"
+import { turnOver } from "../steps.ts"
 import type { Line, LineOf } from "./wire.ts"
 
 export interface Turn {
@@ -61,10 +62,7 @@ export const stop = (turn: Turn, stopping: Outcome = cancelled): Turning => [
   [write("clear_queue"), write("abort")],
 ]
 
-export const end = (outcome: Outcome): Turning => [
-  undefined,
-  [{ type: "turn.ended", outcome }, { type: "agent.quiet" }],
-]
+export const end = (outcome: Outcome): Turning => [undefined, turnOver(outcome)]
 
 const NO_CREDENTIAL = /^(No API key|No model|Authentication failed for)/i
 

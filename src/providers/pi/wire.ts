@@ -1,7 +1,7 @@
 /** The lines of Pi's RPC mode that Eyrie reads, with only the fields that it uses. */
 import { Schema } from "effect"
 
-const maybe = Schema.optionalKey
+const optional = Schema.optionalKey
 const Text = Schema.String
 
 const line = <const Type extends string, const Fields extends Schema.Struct.Fields>(type: Type, fields: Fields) =>
@@ -24,42 +24,42 @@ const PiUsage = Schema.Struct({
   output: Schema.Finite,
   cacheRead: Schema.Finite,
   cacheWrite: Schema.Finite,
-  cost: maybe(Schema.Struct({ total: Schema.Finite })),
+  cost: optional(Schema.Struct({ total: Schema.Finite })),
 })
 export type PiUsage = typeof PiUsage.Type
 
 const Message = Schema.Struct({
   role: Text,
-  timestamp: maybe(Schema.Finite),
-  stopReason: maybe(Text),
-  errorMessage: maybe(Text),
-  usage: maybe(PiUsage),
+  timestamp: optional(Schema.Finite),
+  stopReason: optional(Text),
+  errorMessage: optional(Text),
+  usage: optional(PiUsage),
 })
 
-const Model = Schema.Struct({ provider: Text, id: Text, name: maybe(Text), contextWindow: maybe(Schema.Finite) })
+const Model = Schema.Struct({ provider: Text, id: Text, name: optional(Text), contextWindow: optional(Schema.Finite) })
 
 /** The data of every response that Eyrie reads, in one. */
 const Data = Schema.Struct({
-  sessionId: maybe(Text),
-  messageCount: maybe(Schema.Finite),
-  model: maybe(Schema.NullOr(Model)),
-  models: maybe(Schema.Array(Model)),
-  commands: maybe(
+  sessionId: optional(Text),
+  messageCount: optional(Schema.Finite),
+  model: optional(Schema.NullOr(Model)),
+  models: optional(Schema.Array(Model)),
+  commands: optional(
     Schema.Array(
-      Schema.Struct({ name: Text, description: maybe(Text), sourceInfo: maybe(Schema.Struct({ source: Text })) }),
+      Schema.Struct({ name: Text, description: optional(Text), sourceInfo: optional(Schema.Struct({ source: Text })) }),
     ),
   ),
-  disposition: maybe(Text),
+  disposition: optional(Text),
 })
 
-const call = { toolCallId: Text, parentToolCallId: maybe(Text) }
+const call = { toolCallId: Text, parentToolCallId: optional(Text) }
 
 export const Update = line("message_update", {
   assistantMessageEvent: Schema.Struct({
     type: Text,
     contentIndex: Schema.Finite,
-    delta: maybe(Text),
-    content: maybe(Text),
+    delta: optional(Text),
+    content: optional(Text),
   }),
 })
 
@@ -67,15 +67,15 @@ export const Line = Schema.Union([
   Update,
   line("message_start", { message: Message }),
   line("message_end", { message: Message }),
-  line("tool_execution_start", { ...call, toolName: Text, args: maybe(Schema.Unknown) }),
+  line("tool_execution_start", { ...call, toolName: Text, args: optional(Schema.Unknown) }),
   line("tool_execution_end", {
     ...call,
     isError: Schema.Boolean,
-    result: Schema.Struct({ content: maybe(Schema.Array(Schema.Struct({ type: Text, text: maybe(Text) }))) }),
+    result: Schema.Struct({ content: optional(Schema.Array(Schema.Struct({ type: Text, text: optional(Text) }))) }),
   }),
   line("agent_start", {}),
   line("turn_start", {}),
-  line("agent_settled", { aborted: maybe(Schema.Boolean) }),
+  line("agent_settled", { aborted: optional(Schema.Boolean) }),
   line("auto_retry_start", {
     attempt: Schema.Finite,
     maxAttempts: Schema.Finite,
@@ -84,19 +84,23 @@ export const Line = Schema.Union([
   }),
   line("compaction_end", {
     reason: Text,
-    errorMessage: maybe(Text),
-    result: maybe(
-      Schema.Struct({ tokensBefore: Schema.Finite, estimatedTokensAfter: maybe(Schema.Finite), usage: maybe(PiUsage) }),
+    errorMessage: optional(Text),
+    result: optional(
+      Schema.Struct({
+        tokensBefore: Schema.Finite,
+        estimatedTokensAfter: optional(Schema.Finite),
+        usage: optional(PiUsage),
+      }),
     ),
   }),
-  line("response", { command: Text, error: maybe(Text), data: maybe(Schema.NullOr(Data)) }),
+  line("response", { command: Text, error: optional(Text), data: optional(Schema.NullOr(Data)) }),
   line("extension_ui_request", {
     id: Text,
     method: Text,
-    title: maybe(Text),
-    placeholder: maybe(Text),
-    message: maybe(Text),
-    statusKey: maybe(Text),
+    title: optional(Text),
+    placeholder: optional(Text),
+    message: optional(Text),
+    statusKey: optional(Text),
   }),
   line("extension_error", { extensionPath: Text, error: Text }),
 ])

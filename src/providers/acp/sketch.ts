@@ -33,11 +33,8 @@ export const blank: Sketch = {
 const outputOf = ({ content, rawOutput }: ToolUpdate): string | undefined => {
   const texts = content?.flatMap((part) => part.content?.text ?? []) ?? []
   if (texts.length > 0) return texts.join("\n")
-  return Predicate.isNullish(rawOutput)
-    ? undefined
-    : Predicate.isString(rawOutput)
-      ? rawOutput
-      : JSON.stringify(rawOutput)
+  if (Predicate.isNullish(rawOutput)) return undefined
+  return Predicate.isString(rawOutput) ? rawOutput : JSON.stringify(rawOutput)
 }
 
 export const merge = (sketch: Sketch, update: ToolUpdate, source: "announced" | "asked"): Sketch => {
@@ -60,6 +57,7 @@ export const isWhole = ({ isInProgress, announced, asked }: Sketch): boolean =>
   isInProgress || (!Record.isEmptyReadonlyRecord(announced) && Equal.equals(announced, asked))
 
 export const toolCallOf = ({ kind, title, announced, asked, paths, isInProgress }: Sketch): ToolCall => {
+  // Once the input is whole, a request may correct it and name the command. Its other fields are not input.
   const input = {
     ...announced,
     ...Record.filter(asked, (_, key) => !isInProgress || key in announced || key === "command"),

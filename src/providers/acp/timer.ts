@@ -1,15 +1,16 @@
 /** A timer for the protocol step, which has none: how long it waits for what an agent may or may not send. */
 import { Effect, Queue, Stream } from "effect"
 import type { Output, SideChannel } from "../../runner/protocol.ts"
+import { reply } from "../steps.ts"
 import type { Overdue } from "./wire.ts"
 
 const PATIENCE = "2 seconds"
 const AWAIT = "await "
 
 /** Comes back as the line `{ overdue: what }`. */
-export const waitFor = (what: string): Output => ({ type: "reply", requestId: AWAIT + what, result: {} })
+export const waitFor = (what: string): Output => reply(AWAIT + what, {})
 
-export const withPatience = <Line>(side: SideChannel<Line>): Effect.Effect<SideChannel<Line | Overdue>> =>
+export const withTimer = <Line>(side: SideChannel<Line>): Effect.Effect<SideChannel<Line | Overdue>> =>
   Effect.map(Queue.unbounded<string>(), (awaited) => ({
     lines: Stream.fromQueue(awaited).pipe(
       Stream.mapEffect((overdue) => Effect.delay(Effect.succeed({ overdue }), PATIENCE), { concurrency: "unbounded" }),

@@ -1,0 +1,53 @@
+/** The PreToolUse hook that carries the policy: how it is declared, what it asks, and how it is answered. */
+import { Option, Schema } from "effect"
+import { textResult, type ToolCall } from "../../domain/tool.ts"
+import type { Permission } from "../../runner/contract.ts"
+import type { Output } from "../../runner/protocol.ts"
+import type { McpRequest } from "../mcp-loopback.ts"
+import { reply } from "../steps.ts"
+import { describeTool } from "./tools.ts"
+import type { ParamsOf } from "./wire.ts"
+
+/** The MCP server that the hook calls. It offers the model nothing, and no source can have its name. */
+export const GATE = "_eyrie_gate"
+/** A person may be waited for all this time. A hook that times out blocks its call. */
+export const PATIENCE_SECONDS: number = 30 * 24 * 3600
+
+export const HOOK: Schema.JsonObject = {
+  type: "mcp_tool",
+  server: GATE,
+  tool: "check",
+  input: { id: "${tool_use_id}", name: "${tool_name}", input: "${tool_input}", cwd: "${cwd}" },
+  timeout: PATIENCE_SECONDS,
+  onFailure: "block",
+}
+
+/** Eyrie's hook is the one that came by the command line. */
+export const isOurs = ({ source }: { readonly source: string }): boolean => source === "sessionFlags"
+
+/** The id of a run of the hook ends with the id of its call. */
+export const callIdOf = ({ run }: ParamsOf<"hook/started">): string | undefined =>
+  isOurs(run) ? /\.toml:(.+)/s.exec(run.id)?.[1] : undefined
+
+const decodeInput = Schema.decodeUnknownOption(
+  Schema.Struct({ id: Schema.String, name: Schema.String, input: Schema.Unknown, cwd: Schema.String }),
+)
+
+export const readHookCall = ({ params }: McpRequest): { readonly id: string; readonly call: ToolCall } | undefined => {
+  const given = Option.getOrUndefined(decodeInput(params.arguments))
+  // The hook's `cwd` is the call's own: a command's `workdir`.
+  return given && { id: given.id, call: { ...describeTool(given.name, given.input), cwd: given.cwd } }
+}
+
+export const hookReply = (requestId: string, permission: Permission): Output => {
+  // Codex takes `allow` only together with a new input.
+  const decision =
+    permission.decision === "deny"
+      ? { permissionDecision: "deny", permissionDecisionReason: permission.reason.trim() || "This call was denied." }
+      : permission.input !== undefined && { permissionDecision: "allow", updatedInput: permission.input }
+  const output = decision ? { hookSpecificOutput: { hookEventName: "PreToolUse", ...decision } } : {}
+  return reply(requestId, textResult(JSON.stringify(output)))
+}
+
+export const turnAway = (requestId: string, reason: string): Output =>
+  hookReply(requestId, { decision: "deny", reason })
