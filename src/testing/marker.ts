@@ -1,5 +1,5 @@
 /** A script travels in a prompt, as a marker followed by a JSON array: `@mock [...]` or `@fake [...]`. */
-export type Marker = "@mock" | "@fake"
+type Marker = "@mock" | "@fake"
 
 export const writeScript = (marker: Marker, steps: ReadonlyArray<unknown>): string =>
   `${marker} ${JSON.stringify(steps)}`

@@ -6,7 +6,7 @@ import type { Sessions } from "../../sessions/sessions.ts"
 import type { Sources } from "../../sources/sources.ts"
 import type { Step } from "../model/step.ts"
 
-export type Services = Sessions | Sources | Providers
+type Services = Sessions | Sources | Providers
 
 /** Temporary folders, and a made-up environment that reaches only the scripted model. */
 export interface World {

@@ -27,10 +27,13 @@ export const turnCases: Readonly<Record<string, Case>> = {
   },
 
   *"counts each run's usage once, and adds it to the session's"({ session, sessions, can }) {
-    const usageOfTurn = Effect.map(session.submit("Count this."), ({ inputId }) => sessions.result(session.id, inputId))
+    const usageOfTurn = session.submit("Count this.").pipe(
+      Effect.flatMap(({ inputId }) => sessions.result(session.id, inputId)),
+      Effect.map(({ usage }) => usage),
+    )
     const before = (yield* sessions.get(session.id)).usage
-    const first = (yield* yield* usageOfTurn).usage
-    const second = (yield* yield* usageOfTurn).usage
+    const first = yield* usageOfTurn
+    const second = yield* usageOfTurn
     assert.deepEqual(second, first)
     assert.deepEqual((yield* sessions.get(session.id)).usage, addUsage(before, addUsage(first, second)))
     // Whichever API it speaks, the scripted model reads 100 tokens a call, cached or not.

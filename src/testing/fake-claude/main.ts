@@ -13,7 +13,6 @@ type Request =
   | { subtype: "claim_session"; cwd: string }
   | { subtype: "interrupt"; cancel_queued?: boolean }
   | { subtype: "set_model"; model: string }
-  | { subtype: "end_session" }
 
 type Incoming =
   | { type: "user"; uuid: string; message: { content: string | Array<{ text?: string }> } }
@@ -65,8 +64,6 @@ const respondTo = (request: Request): Fields => {
     }
     case "set_model":
       return { model: request.model }
-    case "end_session":
-      return process.exit(0)
     default:
       return {}
   }

@@ -45,18 +45,18 @@ export const makeChooser = (
     const prompts = history[at]?.prompts ?? []
     const replies = history.slice(at + 1).filter((entry) => entry.isReply).length
 
+    const textsBehind = (prompt: string) => prompts.length - 1 - prompts.lastIndexOf(prompt)
     const turnOf = (prompt: string): Turn => {
       const occurrence = history.flatMap((entry) => entry.prompts).filter((text) => text === prompt).length
       const key = JSON.stringify([id, prompt, occurrence])
-      const turn = turns.get(key) ?? { trailing: behind(prompt), faults: [] }
+      const turn = turns.get(key) ?? { trailing: textsBehind(prompt), faults: [] }
       turns.set(key, turn)
       return turn
     }
-    const behind = (prompt: string) => prompts.length - 1 - prompts.lastIndexOf(prompt)
 
     // An agent merges a prompt that got no reply into the next, so new text behind a known script is a new turn.
     const scripted = prompts.findLast((text) => hasScript("@mock", text))
-    if (scripted !== undefined && behind(scripted) <= turnOf(scripted).trailing) {
+    if (scripted !== undefined && textsBehind(scripted) <= turnOf(scripted).trailing) {
       return dueStep(stepsIn(scripted), replies, turnOf(scripted))
     }
     const prompt = prompts.at(-1) ?? ""

@@ -9,7 +9,7 @@ export interface ServerEvent {
   readonly isDelta?: boolean
 }
 
-export interface Exchange {
+interface Exchange {
   readonly conversation: Conversation
   /** Set for a request that the agent makes for itself, which takes no step of a script. */
   readonly step?: Step

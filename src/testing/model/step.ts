@@ -9,7 +9,7 @@ const ToolUse = Schema.Struct({
   input: Schema.optionalKey(Schema.Unknown),
   id: Schema.optionalKey(Schema.String),
 })
-export type ToolUse = typeof ToolUse.Type
+type ToolUse = typeof ToolUse.Type
 
 export const Step = Schema.Struct({
   ...ToolUse.fields,
