@@ -150,3 +150,19 @@ it.live("a secret that is typed at a prompt is stored and not shown", () =>
     expect(model.requests.at(-1)?.headers["x-api-key"]).toBe("sk-typed")
   }).pipe(Effect.scoped, sandboxed),
 )
+
+it.live("chat says that the daemon has gone, keeps the draft, and goes on once it is back", () =>
+  Effect.gen(function* () {
+    const daemon = yield* localDaemon
+    const terminal = yield* openTerminal
+    yield* terminal.enter("eyrie chat --title t")
+    yield* terminal.shows(READY)
+    yield* terminal.type("hello")
+    yield* daemon.stop("SIGKILL")
+    yield* terminal.shows(/Waiting for it to come back…\n[^]*› hello$/)
+    yield* localDaemon
+    yield* terminal.shows(/The daemon is back/)
+    yield* terminal.press("Enter")
+    yield* terminal.shows(/ok: hello\n\nDone/)
+  }).pipe(Effect.scoped, sandboxed),
+)
