@@ -1,11 +1,16 @@
 import { resolve } from "node:path"
-import { defineConfig, type RolldownOptions } from "rolldown"
+import { defineConfig, type OutputOptions, type RolldownOptions } from "rolldown"
 import manifest from "./package.json" with { type: "json" }
 
 /** Native and optional packages find their own files, so they stay outside every bundle. */
 const optional = Object.keys(manifest.optionalDependencies)
 
-const bundle = (folder: string, input: Record<string, string>, external: Array<string>): RolldownOptions => ({
+const bundle = (
+  folder: string,
+  input: Record<string, string>,
+  external: Array<string>,
+  output: OutputOptions = {},
+): RolldownOptions => ({
   input,
   external: (id) => external.some((name) => id === name || id.startsWith(`${name}/`)),
   platform: "node",
@@ -15,17 +20,25 @@ const bundle = (folder: string, input: Record<string, string>, external: Array<s
     cleanDir: true,
     chunkFileNames: "chunks/[name]-[hash].js",
     comments: false,
-    // Less to compile, and one byte a character in memory. Names stay, for stack traces.
-    ...(folder === "cli" && {
-      minify: { mangle: false, compress: true, codegen: { removeWhitespace: true } },
-      charset: "ascii",
-    }),
+    ...output,
   },
 })
 
+/** For bin/load-bundle.js, which can keep the bytecode of CommonJS alone. */
+const executable: OutputOptions = {
+  format: "cjs",
+  strict: true,
+  dynamicImportInCjs: false,
+  entryFileNames: "[name].cjs",
+  chunkFileNames: "chunks/[name]-[hash].cjs",
+  // Less to read, and one byte a character in memory. Names stay, for stack traces.
+  minify: { mangle: false, compress: true, codegen: { removeWhitespace: true } },
+  charset: "ascii",
+}
+
 export default defineConfig([
   // The executable takes its dependencies in, for a quick start.
-  bundle("cli", { main: "src/main.ts" }, optional),
+  bundle("cli", { main: "src/main.ts" }, optional, executable),
   // The library leaves them out, so that it shares its host's copy of Effect.
   bundle("lib", { index: "src/index.ts", client: "src/client/index.ts", testing: "src/testing/index.ts" }, [
     ...optional,
