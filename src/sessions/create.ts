@@ -32,7 +32,7 @@ export const blankSession = (cwd: string): Effect.Effect<Session> =>
     updatedAt: DateTime.formatIso(now),
   }))
 
-/** Stores a new session with its `session.created`, followed by the history that it starts with. */
+/** Stores a new session with its `session.created`, followed by the history that it starts with. It does not sync. */
 export const storeSession: (
   record: Revisable,
   history?: ReadonlyArray<Draft>,
@@ -44,7 +44,6 @@ export const storeSession: (
     events: drafts.map((draft, index) => ({ seq: index + 1, sessionId: session.id, at: session.createdAt, ...draft })),
     keepRaw: session.keepRaw,
     before: [(yield* Records).insert(record)],
-    durable: true,
   })
   return { ...session, lastSeq: drafts.length }
 })

@@ -10,6 +10,7 @@ import { Providers } from "../providers/registry.ts"
 import { Blobs } from "../store/blobs.ts"
 import { orStoreError } from "../store/errors.ts"
 import type { Feed } from "../store/feed.ts"
+import { Log } from "../store/log.ts"
 import { Records } from "../store/records.ts"
 import { Toolbox } from "../tools/toolbox.ts"
 import { Worktrees } from "../workspace/worktrees.ts"
@@ -44,10 +45,15 @@ const make = Effect.gen(function* () {
   const titles = yield* Titles
   const warmth = yield* Warmth
   const reading = yield* makeReading
+  const { sync } = yield* Log
+
+  /** The reply waits for the disk, while the session already goes on. */
+  const durable = <A, E>(change: Effect.Effect<A, E>) => Effect.tap(change, sync)
 
   const ensure = (request: CreateSession, options?: CreateOptions) =>
     Effect.flatMap(checked(CreateSession)(request), (valid) => withServices(createSession(valid, options))).pipe(
       Effect.tap(({ session, created }) => (created ? warmth.welcome(session.id, session.lastSeq) : Effect.void)),
+      durable,
     )
 
   /** An agent would take an unknown command for text. */
@@ -82,7 +88,7 @@ const make = Effect.gen(function* () {
       }),
     )
     return yield* Effect.as(titles.consider(session, input, receipt.seq), receipt)
-  })
+  }, durable)
 
   const queued = Effect.fnUntraced(function* (id: string) {
     const { work } = yield* records.get(id)
@@ -107,15 +113,15 @@ const make = Effect.gen(function* () {
     get: (id) => Effect.map(records.get(id), ({ session }) => session),
     list: (query = {}) => records.list(query),
     update: (id, patch) =>
-      Effect.flatMap(checked(SessionPatch)(patch), (valid) => use(id, (actor) => actor.update(valid))),
+      Effect.flatMap(checked(SessionPatch)(patch), (valid) => durable(use(id, (actor) => actor.update(valid)))),
     remove,
     fork: (id, request = {}) =>
-      Effect.flatMap(checked(ForkRequest)(request), (valid) => withServices(forkSession(id, valid))),
+      Effect.flatMap(checked(ForkRequest)(request), (valid) => durable(withServices(forkSession(id, valid)))),
     submit,
     run: (id, request, options) =>
       Stream.unwrap(Effect.map(submit(id, request, options), ({ inputId }) => reading.follow(id, inputId))),
     queued,
-    withdraw: (id, inputId) => use(id, (actor) => actor.withdraw(inputId)),
+    withdraw: (id, inputId) => durable(use(id, (actor) => actor.withdraw(inputId))),
     interrupt: (id) => use(id, (actor) => actor.interrupt()),
     stopTask: (id, taskId) => use(id, (actor) => actor.stopTask(taskId)),
     offer: (id) => use(id, (actor) => actor.offer()),

@@ -19,7 +19,7 @@ import { SqlClient } from "effect/sql"
 import { StoreError } from "../domain/errors.ts"
 import type { Event } from "../domain/events.ts"
 import { dialectOf } from "./dialect.ts"
-import { durably } from "./durably.ts"
+import { syncCommits } from "./durably.ts"
 import type { Entry } from "./entry.ts"
 import { storeError } from "./errors.ts"
 import { checkLease } from "./lease.ts"
@@ -42,8 +42,6 @@ export interface Commit {
   /** Run in the same transaction, before the events are added. */
   readonly before?: ReadonlyArray<Write>
   readonly after?: ReadonlyArray<Write>
-  /** Waits for the disk, because a reply depends on it. */
-  readonly durable?: boolean
 }
 
 interface Pending {
@@ -120,9 +118,10 @@ const make = Effect.gen(function* () {
       ...newsIn(commit).map((event) => postToOutbox(sql, event)),
       ...(commit.after ?? []),
     ])
-    const all = Effect.all([...others, ...deltas], { discard: true })
-    const isDurable = group.some(({ commit }) => commit.durable)
-    return Effect.trackDuration(isDurable ? durably(sql, all) : sql.withTransaction(all), commitTime)
+    return Effect.all([...others, ...deltas], { discard: true }).pipe(
+      sql.withTransaction,
+      Effect.trackDuration(commitTime),
+    )
   }
 
   const publish = (pending: Pending): void => {
@@ -179,13 +178,16 @@ const make = Effect.gen(function* () {
         : Deferred.await(done)
     })
 
-  return { append, news: PubSub.subscribe(news) }
+  return { append, sync: syncCommits(sql), news: PubSub.subscribe(news) }
 })
 
 export class Log extends Context.Service<
   Log,
   {
+    /** What it has stored survives the daemon's death. */
     readonly append: (commit: Commit) => Effect.Effect<void, StoreError>
+    /** Waits until what is stored would survive a power cut too. */
+    readonly sync: Effect.Effect<void, StoreError>
     /** What this process commits from now on, deltas aside. A subscriber must keep up, for nothing is dropped. */
     readonly news: Effect.Effect<PubSub.Subscription<ReadonlyArray<Event>>, never, Scope.Scope>
   }

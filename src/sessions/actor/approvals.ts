@@ -4,6 +4,7 @@ import type { Answer, Approval, ApprovalRequest } from "../../domain/approval.ts
 import { Conflict, InvalidRequest, type RequestError, type StoreError } from "../../domain/errors.ts"
 import { newId } from "../../domain/ids.ts"
 import { Grants } from "../../policy/grants.ts"
+import { Log } from "../../store/log.ts"
 import { Records } from "../../store/records.ts"
 import { Toolbox } from "../../tools/toolbox.ts"
 import { raisedBudget } from "../budgets.ts"
@@ -12,7 +13,7 @@ import { Message } from "../work.ts"
 import type { Core } from "./core.ts"
 
 export type Resolution = Answer | { readonly decision: "withdrawn" }
-export type ApprovalServices = Records | Grants | Toolbox | Peers
+export type ApprovalServices = Log | Records | Grants | Toolbox | Peers
 
 export interface Approvals {
   /** For the actor. `then` runs beside it, once the approval is settled and that is stored. */
@@ -73,7 +74,7 @@ export const answerApproval: (
   answer: Answer,
   vet: (approval: Approval, answer: Answer) => Effect.Effect<void, RequestError>,
 ) => Effect.Effect<void, RequestError, ApprovalServices> = Effect.fnUntraced(function* (
-  { journal, dispatch },
+  { journal, dispatch, commit },
   approvalId,
   answer,
   vet,
@@ -95,8 +96,7 @@ export const answerApproval: (
     }
   }
   const { answers: _secrets, input: _maybeSecrets, ...withoutSecrets } = answer
-  journal.promise()
-  return yield* dispatch(
-    Message.Answered({ approvalId, answer: approval.kind === "credential" ? withoutSecrets : answer }),
-  )
+  yield* dispatch(Message.Answered({ approvalId, answer: approval.kind === "credential" ? withoutSecrets : answer }))
+  // The agent hears of it in the actor's next piece of work, so no tool runs on an answer that a power cut could lose.
+  return yield* Effect.andThen(commit, (yield* Log).sync)
 })

@@ -97,7 +97,6 @@ export const makeCommands = Effect.fnUntraced(function* (
     journal.hidden = changesProvider ? { ...withoutHandle, needsSeed: true } : hidden
     agent.settingsChanged()
     if (patch.tools !== undefined) yield* agent.use((runner) => runner.refreshTools(SESSION_TOOL_SERVER))
-    journal.promise()
     yield* announce
     yield* dispatch(Message.Reconsider())
     const budget = journal.work.approvals.find(({ kind }) => kind === "budget")
@@ -117,7 +116,7 @@ export const makeCommands = Effect.fnUntraced(function* (
     const switchedOn = sources.filter((name) => !journal.session.sources.includes(name))
     if (switchedOn.length > 0) yield* update({ sources: [...journal.session.sources, ...switchedOn] })
     const receipt = { inputId: input.inputId, seq: journal.lastSeq() + 1 }
-    journal.promise(...(idempotencyKey === undefined ? [] : [records.keepKey(input.inputId, idempotencyKey)]))
+    if (idempotencyKey !== undefined) journal.attach(records.keepKey(input.inputId, idempotencyKey))
     return yield* Effect.as(dispatch(Message.Accepted({ input })), receipt)
   })
 
@@ -129,7 +128,6 @@ export const makeCommands = Effect.fnUntraced(function* (
         message: "The input is no longer queued. Interrupt its run instead.",
       })
     }
-    journal.promise()
     yield* dispatch(Message.Withdraw({ inputId }))
   })
 

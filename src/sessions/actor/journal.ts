@@ -18,8 +18,8 @@ export interface Journal {
   work: Work
   readonly lastSeq: () => number
   readonly add: (draft: Draft) => void
-  /** Makes the next commit wait for the disk, with these writes in it. */
-  readonly promise: (...writes: ReadonlyArray<Write>) => void
+  /** Puts a write in the next commit, after its events. */
+  readonly attach: (write: Write) => void
   /** After one failure every commit fails: memory is then ahead of the store, and only a new actor can go on. */
   readonly commit: Effect.Effect<void, StoreError>
   /** Asks the store whether the session is still this actor's. If it does not say yes, the actor ends. */
@@ -40,12 +40,12 @@ export const openJournal = Effect.fnUntraced(function* (
   const clock = yield* Clock.Clock
   const stored = yield* records.get(lease.sessionId)
   const work = stored.work === null ? noWork : yield* orStoreError(Schema.decodeUnknownEffect(Work)(stored.work))
-  const { sessionId } = lease
+  const { sessionId, epoch } = lease
 
   let saved = { session: stored.session, hidden: stored.hidden, work }
   let seq = stored.session.lastSeq
   let events: Array<Event> = []
-  let promised: ReadonlyArray<Write> | undefined
+  let attached: Array<Write> = []
   let failure: StoreError | undefined
   const now = () => new Date(clock.currentTimeMillisUnsafe()).toISOString()
 
@@ -59,7 +59,7 @@ export const openJournal = Effect.fnUntraced(function* (
   const commit = Effect.suspend(() => {
     if (failure) return Effect.fail(failure)
     const changed = journal.session !== saved.session || journal.hidden !== saved.hidden || workChanged()
-    if (!changed && events.length === 0 && !promised) return Effect.void
+    if (!changed && events.length === 0 && attached.length === 0) return Effect.void
     const before: Array<Write> = []
     if (journal.session.usage !== saved.session.usage) {
       before.push(records.spend(sessionId, now(), subtractUsage(journal.session.usage, saved.session.usage)))
@@ -73,16 +73,9 @@ export const openJournal = Effect.fnUntraced(function* (
       const rests = isAtRest(saved.work)
       before.push(records.save(lease, { ...saved, work: rests ? null : saved.work }, !rests))
     }
-    const appended = log.append({
-      ...lease,
-      events,
-      keepRaw: saved.session.keepRaw,
-      before,
-      after: promised ?? [],
-      durable: promised !== undefined,
-    })
+    const appended = log.append({ sessionId, epoch, events, keepRaw: saved.session.keepRaw, before, after: attached })
     events = []
-    promised = undefined
+    attached = []
     return Effect.tapError(appended, fail)
   })
 
@@ -90,7 +83,7 @@ export const openJournal = Effect.fnUntraced(function* (
     ...saved,
     lastSeq: () => seq,
     add: (draft) => void events.push({ seq: ++seq, sessionId, at: now(), ...draft }),
-    promise: (...writes) => void (promised = [...(promised ?? []), ...writes]),
+    attach: (write) => void attached.push(write),
     commit,
     isOwner: Effect.isSuccess(Effect.tapError(records.check(lease), fail)),
   }

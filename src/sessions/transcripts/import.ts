@@ -9,6 +9,7 @@ import { shorten } from "../../domain/text.ts"
 import type { ImportSession } from "../../domain/transcript.ts"
 import { Providers } from "../../providers/registry.ts"
 import type { SavedConversation } from "../../runner/contract.ts"
+import { Log } from "../../store/log.ts"
 import { Toolbox } from "../../tools/toolbox.ts"
 import { blankSession, type CreateServices, storeSession } from "../create.ts"
 import { realFolder, revise } from "../revise.ts"
@@ -64,5 +65,6 @@ export const importSession: (request: ImportSession) => Effect.Effect<Session, R
       },
     )
     const handle = yield* saved.adopt(yield* runnerConfig({ session, hidden }, ""))
-    return yield* storeSession({ session, hidden: { ...hidden, handle } }, turnsOf(saved.entries).flatMap(runOf))
+    const stored = storeSession({ session, hidden: { ...hidden, handle } }, turnsOf(saved.entries).flatMap(runOf))
+    return yield* Effect.tap(stored, (yield* Log).sync)
   })
