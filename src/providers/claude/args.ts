@@ -1,7 +1,8 @@
 /** Claude's command line. It never holds a secret or the user's text, and never `bypassPermissions`. */
 import { Effect, Schema } from "effect"
-import { AgentError } from "../../domain/errors.ts"
+import type { AgentError } from "../../domain/errors.ts"
 import type { RunnerConfig } from "../../runner/contract.ts"
+import { optionsReader } from "../refusals.ts"
 import { defaultTools } from "./tools.ts"
 import { tuningArgs } from "./tuning.ts"
 
@@ -20,7 +21,7 @@ const Options = Schema.Struct({
   settings: Schema.optionalKey(Settings),
 })
 
-const decodeOptions = Schema.decodeUnknownEffect(Options, { onExcessProperty: "error" })
+const readOptions = optionsReader("claude", Options)
 
 const TRANSPORT = [
   "-p",
@@ -61,15 +62,7 @@ const flag = (name: string, value: string | number | undefined): Array<string> =
   value === undefined ? [] : [`--${name}=${value}`]
 
 export const claudeArgs = (config: RunnerConfig): Effect.Effect<ReadonlyArray<string>, AgentError> =>
-  decodeOptions(config.providerOptions).pipe(
-    Effect.mapError(
-      (error) =>
-        new AgentError({
-          kind: "configuration",
-          code: "invalid_provider_options",
-          message: `providerOptions for claude takes ${Object.keys(Options.fields).join(", ")}. ${error.message}`,
-        }),
-    ),
+  readOptions(config).pipe(
     Effect.map((options) => {
       const sources = [...(config.userConfig ? ["user"] : []), ...(config.trustWorkspace ? ["project", "local"] : [])]
       // The user's hooks are for conversations, not for each title.

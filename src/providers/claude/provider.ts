@@ -1,8 +1,7 @@
 /** Claude Code as a provider. */
 import { randomUUID } from "node:crypto"
-import { createRequire } from "node:module"
-import { dirname, join } from "node:path"
-import { Effect, flow, Result } from "effect"
+import { join } from "node:path"
+import { Effect, flow } from "effect"
 import { captureServices } from "../../domain/capture.ts"
 import { Settings } from "../../domain/settings.ts"
 import type { AgentProvider, RunnerConfig } from "../../runner/contract.ts"
@@ -10,7 +9,7 @@ import type { Driver, SparePlan } from "../../runner/protocol.ts"
 import { makeRunner, type RunnerServices } from "../../runner/runner.ts"
 import { Spares } from "../../runner/spares.ts"
 import { allNative } from "../capabilities.ts"
-import { findExecutable, installationOf, type Program } from "../executable.ts"
+import { findExecutable, installationOf, platformPackage, type Program, warnIfMissing } from "../executable.ts"
 import { claudeArgs, PROTOCOL_ENV } from "./args.ts"
 import { claudeEnvironment } from "./environment.ts"
 import { eraseConversations } from "./erase.ts"
@@ -25,21 +24,14 @@ import { readSaved } from "./transcript-import.ts"
 import { retune } from "./tuning.ts"
 import type { Line } from "./wire.ts"
 
-/** The platform's own package holds the binary whether or not npm was allowed to run install scripts. */
-const installed = (): ReadonlyArray<string> =>
-  ["", "-musl"].flatMap((libc) => {
-    const manifest = Result.try(() =>
-      createRequire(createRequire(import.meta.url).resolve("@anthropic-ai/claude-code/package.json")).resolve(
-        `@anthropic-ai/claude-code-${process.platform}-${process.arch}${libc}/package.json`,
-      ),
-    )
-    return Result.isSuccess(manifest) ? join(dirname(manifest.success), "claude") : []
-  })
-
 const program: Program = {
   name: "claude",
   variable: "EYRIE_CLAUDE_BIN",
-  installed,
+  // The platform's own package holds the binary whether or not npm was allowed to run install scripts.
+  installed: () =>
+    ["", "-musl"]
+      .flatMap((libc) => platformPackage("@anthropic-ai/claude-code", libc))
+      .map((folder) => join(folder, "claude")),
   hint: "Install it with `npm install -g @anthropic-ai/claude-code`, or set EYRIE_CLAUDE_BIN.",
 }
 
@@ -51,7 +43,6 @@ const sparePlan = (commandLine: SparePlan["commandLine"]): SparePlan => ({
 export const claudeProvider: Effect.Effect<AgentProvider, never, RunnerServices> = Effect.gen(function* () {
   const withServices = yield* captureServices<RunnerServices>()
   const settings = yield* Settings
-
   const spares = yield* Spares
 
   const commandLineOf = Effect.fnUntraced(function* (config: RunnerConfig) {
@@ -82,9 +73,8 @@ export const claudeProvider: Effect.Effect<AgentProvider, never, RunnerServices>
     installation: withServices(installationOf(program)),
     validate: Effect.fnUntraced(function* (config) {
       yield* claudeArgs(config)
-      const executable = yield* Effect.result(findExecutable(program))
       const missing = [
-        ...(Result.isFailure(executable) ? [executable.failure] : []),
+        ...(yield* warnIfMissing(program)),
         ...((yield* hasCredential(settings.env, config)) ? [] : [notLoggedIn]),
         ...(config.tools ?? [])
           .filter((name) => !isBuiltIn(name))

@@ -2,6 +2,7 @@
 import { Option, Predicate, Schema } from "effect"
 import { type Draft, notice, type PlanStep } from "../../domain/events.ts"
 import type { Activity } from "../../runner/contract.ts"
+import { partsAsText } from "../formats.ts"
 import { completed, streamed, type Streaming } from "./messages.ts"
 import { updatePlan } from "./plan.ts"
 import { taskOf, type Tasks, updateTasks } from "./tasks.ts"
@@ -72,11 +73,7 @@ const asParts = Schema.decodeUnknownOption(
 )
 
 const outputText = (content: unknown): string =>
-  Predicate.isString(content)
-    ? content
-    : Option.getOrElse(asParts(content), () => [])
-        .map((part) => part.text ?? `[${part.type}]`)
-        .join("\n")
+  Predicate.isString(content) ? content : partsAsText(Option.getOrElse(asParts(content), () => []))
 
 /** Without a tool result, a `user` line is the CLI's own text: a summary, a marker, a sub-agent's prompt. */
 const user = (memory: Memory, line: LineOf<"user">): Translation => {
