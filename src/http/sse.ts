@@ -9,22 +9,33 @@ import { Caller } from "./caller.ts"
 
 const HEARTBEAT = "15 seconds"
 
-// Live readers all get the same array, so the first of them encodes it for the rest.
-const encoded = new WeakMap<Batch, Uint8Array>()
-
 // JSON allows these as they are, but many line readers split on them.
 const LINE_BREAKS = /[\u0085\u2028\u2029]/g
 const escape = (char: string): string => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`
 
+// Live readers get the same array one after another, so the first of them encodes it for the rest.
+let latest: { readonly batch: Batch; readonly bytes: Uint8Array } | undefined
+
 const encode = (batch: Batch): Uint8Array => {
-  let bytes = encoded.get(batch)
-  if (bytes === undefined) {
+  if (latest?.batch !== batch) {
     let text = ""
     for (const { position, json } of batch) text += `id: ${position}\ndata: ${json}\n\n`
-    encoded.set(batch, (bytes = Buffer.from(text.replace(LINE_BREAKS, escape))))
+    latest = { batch, bytes: Buffer.from(text.replace(LINE_BREAKS, escape)) }
   }
-  return bytes
+  return latest.bytes
 }
+
+/** Node would hold a write back until the commit's other work is done. This ends when the socket can take more. */
+const sendTo =
+  (response: ServerResponse) =>
+  (batches: ReadonlyArray<Batch>): Effect.Effect<void> => {
+    response.socket?.cork()
+    for (const batch of batches) response.write(encode(batch))
+    response.socket?.uncork()
+    return response.writableNeedDrain
+      ? Effect.callback((resume) => void response.once("drain", () => resume(Effect.void)))
+      : Effect.void
+  }
 
 const openStreams = Metric.gauge("eyrie_http_streams", { description: "Open event streams" })
 
@@ -40,7 +51,7 @@ const keepAlive = Effect.fnUntraced(function* (response: ServerResponse, { isRev
 export const wantsStream = (request: HttpServerRequest.HttpServerRequest): boolean =>
   /text\/event-stream/i.test(request.headers.accept ?? "")
 
-/** `opening` sends the headers at once. The server pulls the next batch only when the socket has taken the last. */
+/** `opening` sends the headers at once. The next batch is read only when the socket has taken the last. */
 export const eventStream = (
   request: HttpServerRequest.HttpServerRequest,
   opening: string,
@@ -51,7 +62,8 @@ export const eventStream = (
       yield* Effect.acquireRelease(Metric.modify(openStreams, 1), () => Metric.modify(openStreams, -1))
       const response = NodeHttpServerRequest.toServerResponse(request) as ServerResponse
       yield* Effect.forkScoped(keepAlive(response, caller))
-      return Stream.prepend(Stream.map(batches, encode), [Buffer.from(`${opening}\n\n`)])
+      const sending = Stream.fromEffectDrain(Stream.runForEachArray(batches, sendTo(response)))
+      return Stream.prepend(sending, [Buffer.from(`${opening}\n\n`)])
     })
     return HttpServerResponse.stream(Stream.unwrap(bytes), {
       contentType: "text/event-stream",

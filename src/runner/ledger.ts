@@ -24,9 +24,9 @@ const keyOf = (event: Activity): string | undefined => {
 const closerOf = (event: Activity, previous: Closer | undefined): Closer | undefined => {
   switch (event.type) {
     case "message.delta": {
+      if (previous?.type === "message.completed") return { ...previous, text: previous.text + event.text }
       const { raw: _raw, ...message } = event
-      const before = previous?.type === "message.completed" ? previous.text : ""
-      return { ...message, type: "message.completed", text: before + event.text, ending: "interrupted" }
+      return { ...message, type: "message.completed", ending: "interrupted" }
     }
     case "tool.started": {
       const { raw: _raw, name: _name, input: _input, ...call } = event

@@ -83,7 +83,11 @@ export const decodeLines = <Line, E>(
       Stream.concat(Stream.succeed(Uint8Array.of(NEWLINE))),
       Stream.mapAccumArray(
         () => undefined,
-        (none, reads) => [none, reads.flatMap(split).map(frame)],
+        (none, reads) => {
+          const frames: Array<Frame<Line>> = []
+          for (const read of reads) for (const line of split(read)) frames.push(frame(line))
+          return [none, frames]
+        },
       ),
     )
   })

@@ -116,8 +116,9 @@ export const makeLink = <State, Line>(options: LinkOptions<State, Line>): Link =
     const apply = ([next, outputs]: Step<State>, heard: boolean): Effect.Effect<void> => {
       state = next
       lastStirred = clock.currentTimeMillisUnsafe()
+      const forHost = outputs.filter(isForHost)
       const signals = outputs.filter((output) => !isForHost(output))
-      const performAll = Effect.forEach(outputs.filter(isForHost), perform, { discard: true })
+      const performAll = forHost.length === 0 ? Effect.void : Effect.forEach(forHost, perform, { discard: true })
       return signals.length === 0 && !heard
         ? performAll
         : Effect.flatMap(options.hear(signals), (wanted) => (wanted ? performAll : Effect.void))

@@ -9,7 +9,7 @@ import {
   type Conversation,
   isLive,
   type Live,
-  Message,
+  type Message,
   type Process,
   RunnerState,
   type Transition,
@@ -20,7 +20,7 @@ const noConversation: Conversation = { handle: undefined, providerSessionId: und
 const ignoredInterrupt: Failure = { kind: "runtime", code: "interrupt_ignored", message: "The agent did not stop." }
 
 const emit = (events: ReadonlyArray<AgentEvent>): ReadonlyArray<Action> =>
-  events.length === 0 ? [] : [Action.Emit({ events })]
+  events.length === 0 ? [] : [{ _tag: "Emit", events }]
 
 const settle = (state: RunnerState): ReadonlyArray<Action> =>
   state._tag === "Interrupting" ? [Action.Settle({ ended: state.ended })] : []
@@ -53,7 +53,8 @@ const startTurn = (state: RunnerState, turn: Turn): Transition => {
   const send = Action.Send({ command: { type: "turn", turn } })
   if (state._tag === "Idle") {
     const [running, events] = beginRun(state.process, { inputIds, origin, unheard: { turn, reused: true } })
-    return [running, [...emit(events), send]]
+    // The agent is at work while `run.started` is stored. What it says is heard only after that.
+    return [running, [send, ...emit(events)]]
   }
   if (state._tag !== "Unstarted") return [state, []]
   const [process, start] = spawn(state.conversation, state.lastProcess + 1)
@@ -106,37 +107,44 @@ const ended = (state: Live, exit: Failure, stderrTail: string): Transition => {
 export const transition = (state: RunnerState, message: Message): Transition => {
   const unchanged: Transition = [state, []]
   if (state._tag === "Disposed") return unchanged
-  return Message.$match(message, {
-    Warm: (): Transition => {
+  switch (message._tag) {
+    case "Warm": {
       if (state._tag !== "Unstarted") return unchanged
       const [process, start] = spawn(state.conversation, state.lastProcess + 1)
       return [RunnerState.Idle({ process }), [start]]
-    },
-    StartTurn: ({ turn }) => startTurn(state, turn),
-    Interrupt: ({ ended }): Transition =>
-      state._tag === "Running"
-        ? [
-            RunnerState.Interrupting({ process: state.process, run: state.run, ended }),
-            [Action.Race({ ended }), Action.Send({ command: { type: "interrupt" } })],
-          ]
-        : unchanged,
-    InterruptTimedOut: ({ ended }): Transition =>
-      state._tag === "Interrupting" && state.ended === ended
+    }
+    case "StartTurn":
+      return startTurn(state, message.turn)
+    case "Interrupt": {
+      if (state._tag !== "Running") return unchanged
+      const { ended } = message
+      return [
+        RunnerState.Interrupting({ process: state.process, run: state.run, ended }),
+        [Action.Race({ ended }), Action.Send({ command: { type: "interrupt" } })],
+      ]
+    }
+    case "InterruptTimedOut":
+      return state._tag === "Interrupting" && state.ended === message.ended
         ? [{ ...state, process: { ...state.process, doom: ignoredInterrupt } }, [Action.Release()]]
-        : unchanged,
-    Output: ({ process, signals }) =>
-      isLive(state) && state.process.id === process && !state.process.doom ? output(state, signals) : unchanged,
-    Ended: ({ process, error, stderrTail }) =>
-      isLive(state) && state.process.id === process ? ended(state, error, stderrTail) : unchanged,
-    SinkFailed: (): Transition =>
-      isLive(state) ? [unstarted(state), [...release(state), ...settle(state)]] : unchanged,
-    Park: ({ forget }): Transition => {
+        : unchanged
+    case "Output":
+      return isLive(state) && state.process.id === message.process && !state.process.doom
+        ? output(state, message.signals)
+        : unchanged
+    case "Ended":
+      return isLive(state) && state.process.id === message.process
+        ? ended(state, message.error, message.stderrTail)
+        : unchanged
+    case "SinkFailed":
+      return isLive(state) ? [unstarted(state), [...release(state), ...settle(state)]] : unchanged
+    case "Park": {
       const parked = isLive(state) ? unstarted(state) : state
       return [
-        forget && parked._tag === "Unstarted" ? { ...parked, conversation: noConversation } : parked,
+        message.forget && parked._tag === "Unstarted" ? { ...parked, conversation: noConversation } : parked,
         letGo(state),
       ]
-    },
-    Dispose: (): Transition => [RunnerState.Disposed(), letGo(state)],
-  })
+    }
+    case "Dispose":
+      return [RunnerState.Disposed(), letGo(state)]
+  }
 }

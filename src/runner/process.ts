@@ -113,11 +113,7 @@ export const startProcess: (
 
     return {
       write: (line) => {
-        Queue.offerUnsafe(
-          stdin,
-          Buffer.from(`${JSON.stringify(line)}
-`),
-        )
+        Queue.offerUnsafe(stdin, Buffer.from(`${JSON.stringify(line)}\n`))
         Queue.flushUnsafe(stdin)
       },
       stdout: Stream.ignore(child.stdout),

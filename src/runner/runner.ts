@@ -50,7 +50,7 @@ export const makeRunner = Effect.fnUntraced(function* <State, Line>(
       host,
       mailbox,
       expectsOutput: () => state._tag === "Running" && isWanted(process) && !hasOpenCall(state.process.ledger),
-      hear: (signals) => Effect.map(dispatch(Message.Output({ process, signals })), () => isWanted(process)),
+      hear: (signals) => Effect.map(dispatch({ _tag: "Output", process, signals }), () => isWanted(process)),
       ended: (error, stderrTail) => mailbox.post(dispatch(Message.Ended({ process, error, stderrTail }))),
     })
     const release = Deferred.makeUnsafe<void>()

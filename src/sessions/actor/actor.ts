@@ -5,12 +5,12 @@
 import { Deferred, Effect, type Scope, Stream } from "effect"
 import { AgentError, type RequestError, type StoreError } from "../../domain/errors.ts"
 import type { AgentOffer } from "../../domain/provider.ts"
-import type { AgentEventSink } from "../../runner/contract.ts"
+import type { AgentEvent, AgentEventSink } from "../../runner/contract.ts"
 import { makeMailbox } from "../../runner/mailbox.ts"
 import type { Log } from "../../store/log.ts"
 import { Records } from "../../store/records.ts"
 import { Toolbox } from "../../tools/toolbox.ts"
-import { Message } from "../work.ts"
+import { Message, placed } from "../work.ts"
 import { type AgentServices, makeAgent } from "./agent.ts"
 import { makeApprovals } from "./approvals.ts"
 import { type Commands, type CommandServices, makeCommands } from "./commands.ts"
@@ -39,6 +39,8 @@ export interface Lifecycle {
   /** Its memory and the store no longer agree. It must be ended, and a new one started from the store. */
   readonly broken: Effect.Effect<void>
 }
+
+const isDelta = (event: AgentEvent) => event.type === "message.delta"
 
 export const startActor: (
   sessionId: string,
@@ -112,7 +114,13 @@ export const startActor: (
     })
     const runnerSink: AgentEventSink = {
       emit: (events) =>
-        settled(Effect.tapError(Effect.forEach(events, sink.take, { discard: true }), () => lifecycle.broken)),
+        // Deltas change no state, so there is nothing to settle.
+        events.every(isDelta)
+          ? Effect.suspend(() => {
+              for (const delta of events) journal.add(placed(journal.work, delta))
+              return journal.commit
+            })
+          : settled(Effect.tapError(Effect.forEach(events, sink.take, { discard: true }), () => lifecycle.broken)),
     }
     const interpreter = yield* makeInterpreter(core, { approvals, gate, sink })
     const rest = yield* makeRest(core, gate)
