@@ -62,14 +62,17 @@ export const makeCommands = Effect.fnUntraced(function* (
   core: Core,
   { gate, interpreter, offered }: CommandParts,
 ): Effect.fn.Return<Commands, never, CommandServices> {
-  const { journal, agent, act, dispatch } = core
+  const { journal, mailbox, agent, act, dispatch } = core
   const withServices = yield* captureServices<CommandServices>()
   const records = yield* Records
   const { limits } = yield* Settings
   const { id } = journal.session
 
+  const unlessClosing = <A>(work: Reply<A>): Reply<A> =>
+    Effect.suspend(() => (journal.work.closing ? notFound("session", id) : work))
+
   const command = <A>(work: Effect.Effect<A, RequestError, CommandServices>): Reply<A> =>
-    act(Effect.suspend(() => (journal.work.closing ? notFound("session", id) : withServices(work))))
+    act(unlessClosing(withServices(work)))
 
   const announceAs = (state?: SessionState) =>
     Effect.sync(() => {
@@ -131,6 +134,15 @@ export const makeCommands = Effect.fnUntraced(function* (
     yield* dispatch(Message.Withdraw({ inputId }))
   })
 
+  /** Two pieces of work, so that the runner's comes between them: the agent stops while `interrupting` is stored. */
+  const interrupt = Effect.gen(function* () {
+    const stop = Effect.map(dispatch(Message.Stop({ why: "user" })), interpreter.interruption)
+    const interruption = yield* mailbox
+      .call(unlessClosing(stop))
+      .pipe(Effect.tap(act(Effect.void)), Effect.uninterruptible)
+    if (interruption) yield* Fiber.await(interruption)
+  })
+
   const warm = Effect.gen(function* () {
     if ((yield* agent.state) !== "unstarted" || !agent.trySlot()) return
     yield* (yield* agent.equip(yield* agent.provider, yield* agent.config)).warm
@@ -160,10 +172,7 @@ export const makeCommands = Effect.fnUntraced(function* (
     warm: () => command(warm),
     submit: (submission) => command(submit(submission)),
     withdraw: (inputId) => command(withdraw(inputId)),
-    interrupt: () =>
-      command(Effect.map(dispatch(Message.Stop({ why: "user" })), interpreter.interruption)).pipe(
-        Effect.flatMap((fiber) => (fiber ? Effect.asVoid(Fiber.await(fiber)) : Effect.void)),
-      ),
+    interrupt: () => interrupt,
     answer: (approvalId, answer) => command(answerApproval(core, approvalId, answer, gate.vet)),
     update: (patch) => Effect.map(command(update(patch)), () => ({ ...journal.session, lastSeq: journal.lastSeq() })),
     charge: (usage, title) =>
