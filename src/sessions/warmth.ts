@@ -1,30 +1,38 @@
 /** Hides the agent's start: a spare is ready before the first session, and a new session's process starts with it. */
 import { Context, Effect, FiberSet, Layer, Semaphore, Stream } from "effect"
 import { Settings } from "../domain/settings.ts"
+import { SESSION_TOOL_SERVER } from "../domain/tool.ts"
 import { untrustedGitVariables } from "../policy/git-trust.ts"
 import { Providers } from "../providers/registry.ts"
 import { Feed } from "../store/feed.ts"
+import { Owners } from "../store/owners.ts"
+import { Toolbox } from "../tools/toolbox.ts"
 import type { GitServices } from "../workspace/git.ts"
 import { Actors } from "./actors.ts"
 import { blankSession } from "./create.ts"
-import { type ConfigServices, runnerConfig } from "./runner-config.ts"
+import { revise, type ReviseServices } from "./revise.ts"
+import { runnerConfig } from "./runner-config.ts"
 
 /** Sessions that are made in bulk, to be used later, must not each start a process. */
 const MOST_UNUSED = 2
 
-const stockForDefaultSession = Effect.gen(function* () {
+const prepareForDefaultSession = Effect.gen(function* () {
   const session = yield* blankSession("/")
   const config = yield* runnerConfig({ session, hidden: {} }, "")
   const env = { ...config.env, ...(yield* untrustedGitVariables(config.cwd, config.env)) }
   const { keepSpares } = yield* (yield* Providers).get(session.provider)
   if (keepSpares) yield* keepSpares({ ...config, env })
+  // These do work the first time that they are used, which the first session would wait for.
+  yield* revise({ session, hidden: {} }, {})
+  yield* (yield* Toolbox).list(session, SESSION_TOOL_SERVER)
+  yield* (yield* Owners).self
 })
 
 export class Warmth extends Context.Service<
   Warmth,
   { readonly welcome: (sessionId: string, seq: number) => Effect.Effect<void> }
 >()("eyrie/Warmth") {
-  static readonly layer: Layer.Layer<Warmth, never, ConfigServices | GitServices | Providers | Actors | Feed> =
+  static readonly layer: Layer.Layer<Warmth, never, ReviseServices | GitServices | Owners | Actors | Feed> =
     Layer.effect(
       Warmth,
       Effect.gen(function* () {
@@ -34,7 +42,7 @@ export class Warmth extends Context.Service<
         const feed = yield* Feed
         const warming = yield* FiberSet.make()
         const unused = yield* Semaphore.make(MOST_UNUSED)
-        yield* Effect.forkScoped(Effect.ignore(stockForDefaultSession))
+        yield* Effect.forkScoped(Effect.ignore(prepareForDefaultSession))
 
         const warmUntilUsed = (sessionId: string, seq: number) =>
           use(sessionId, (actor) => actor.warm()).pipe(
