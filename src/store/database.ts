@@ -30,6 +30,8 @@ const prepare = Effect.gen(function* () {
   if ((yield* knownVersion) < newestKnown) yield* SqliteMigrator.run({ loader: SqliteMigrator.fromRecord(migrations) })
   // A commit then survives the daemon's death without waiting for the disk. `durably` waits where a reply depends on it.
   yield* sql`PRAGMA synchronous = NORMAL`
+  // A checkpoint holds the event loop. Streaming rewrites the same few pages, so a later one has little more to copy.
+  yield* sql`PRAGMA wal_autocheckpoint = 5000`
 })
 
 const open = Effect.gen(function* () {

@@ -3,23 +3,27 @@ import { open } from "node:fs/promises"
 import type { SqliteClient } from "@effect/sql-sqlite-node"
 import { Effect } from "effect"
 import type { SqlClient, SqlError } from "effect/sql"
-import type { StoreError } from "../domain/errors.ts"
-import { storeError } from "./errors.ts"
+import { StoreError } from "../domain/errors.ts"
+import { innermost } from "./errors.ts"
 
-/**
- * Ends when all that was committed before it is on the disk. SQLite would sync its write-ahead log on the event loop, and
- * so hold up every session. It keeps no lock on that file, which a `close` would drop. PostgreSQL syncs each commit.
- */
+const unsynced = (cause: unknown) =>
+  new StoreError({
+    code: "store_failed",
+    message: `The change is made, but a power cut could undo it, for the disk did not confirm it: ${innermost(cause)}`,
+  })
+
+/** SQLite would do this on the event loop, and so hold up every session. It has no lock on the file for a close to drop. */
+const syncWriteAheadLog = ({ config }: SqliteClient.SqliteClient) =>
+  Effect.acquireUseRelease(
+    Effect.tryPromise(() => open(`${config.filename}-wal`, "r+")),
+    (file) => Effect.tryPromise(() => file.datasync()),
+    (file) => Effect.tryPromise(() => file.close()),
+  )
+
+/** Ends when all that was committed before it is on the disk. PostgreSQL syncs each commit itself. */
 export const syncCommits = (sql: SqlClient.SqlClient): Effect.Effect<void, StoreError> =>
   sql.onDialectOrElse({
-    sqlite: () =>
-      Effect.acquireUseRelease(
-        Effect.tryPromise(() =>
-          open(`${(sql as SqlClient.SqlClient & SqliteClient.SqliteClient).config.filename}-wal`, "r+"),
-        ),
-        (file) => Effect.tryPromise(() => file.datasync()),
-        (file) => Effect.tryPromise(() => file.close()),
-      ).pipe(Effect.mapError(storeError)),
+    sqlite: () => Effect.mapError(syncWriteAheadLog(sql as SqlClient.SqlClient & SqliteClient.SqliteClient), unsynced),
     orElse: () => Effect.void,
   })
 

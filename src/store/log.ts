@@ -1,23 +1,22 @@
 /** Writing the event log. What all sessions have pending shares one commit, and readers hear of it only afterwards. */
 import {
-  Array as Arr,
   Cause,
-  Clock,
   Context,
   Deferred,
   Duration,
   Effect,
   Exit,
+  Latch,
   Layer,
   Metric,
   PubSub,
   Queue,
-  Schedule,
   type Scope,
 } from "effect"
 import { SqlClient } from "effect/sql"
 import { StoreError } from "../domain/errors.ts"
 import type { Event } from "../domain/events.ts"
+import { type DeltaRow, expireDeltas, makeInsertDeltas } from "./deltas.ts"
 import { dialectOf } from "./dialect.ts"
 import { syncCommits } from "./durably.ts"
 import type { Entry } from "./entry.ts"
@@ -27,9 +26,7 @@ import { isForWebhooks, postToOutbox } from "./outbox.ts"
 import { project, type Write } from "./projections.ts"
 import { EVERY_SESSION, OUTBOX, Readers } from "./readers.ts"
 
-/** `message.completed` repeats the whole text, so deltas are kept only for readers that are close behind. */
-const DELTA_LIFE_MILLIS = 60_000
-const ROWS_PER_STATEMENT = 64
+const SYNC_DELAY = "1 second"
 /** An actor that waited for ever on a database that it cannot reach would never stop its agent. */
 const PATIENCE_SECONDS = 15
 
@@ -60,6 +57,15 @@ const isDelta = ({ event }: Required<Entry>) => event.type === "message.delta"
 const hasOnlyDeltas = ({ commit, entries }: Pending) =>
   !commit.before?.length && !commit.after?.length && entries.every(isDelta)
 
+const deltasIn = (group: ReadonlyArray<Pending>): ReadonlyArray<DeltaRow> => {
+  const rows: Array<DeltaRow> = []
+  for (const { commit, entries } of group) {
+    for (const { position, json } of entries.filter(isDelta))
+      rows.push([commit.sessionId, commit.epoch ?? 0, position, json])
+  }
+  return rows
+}
+
 /** The events that a fork or an import starts with happened elsewhere. */
 const newsIn = ({ events }: Commit): ReadonlyArray<Event> =>
   events[0]?.type === "session.created" ? [] : events.filter(({ type }) => type !== "message.delta")
@@ -77,7 +83,10 @@ const commitTime = Metric.mapInput(
 
 const make = Effect.gen(function* () {
   const sql = yield* SqlClient.SqlClient
-  const { placeholder, keepRows, isRemote } = dialectOf(sql)
+  const { isRemote } = dialectOf(sql)
+  const insertDeltas = makeInsertDeltas(sql)
+  const sync = syncCommits(sql)
+  const unsynced = yield* Latch.make()
   const readers = yield* Readers
   const queue = yield* Queue.unbounded<Pending>()
   const news = yield* PubSub.unbounded<ReadonlyArray<Event>>()
@@ -85,30 +94,13 @@ const make = Effect.gen(function* () {
   const leaseCheck = ({ sessionId, epoch }: Commit): ReadonlyArray<Write> =>
     epoch === undefined ? [] : [checkLease(sql, { sessionId, epoch })]
 
-  // The statement checks its own leases: one that has ended gives a row no `session_id`, which the table refuses.
-  const deltaRows = Arr.makeBy(ROWS_PER_STATEMENT, (row) => {
-    const [id, epoch, seq, json] = Arr.makeBy(4, (column) => placeholder(4 * row + column))
-    return `((SELECT id FROM sessions WHERE id = ${id} AND epoch = ${epoch} ${keepRows}), ${seq}, ${json})`
-  })
-
-  const insertDeltas = (rows: ReadonlyArray<ReadonlyArray<string | number>>): Write =>
-    sql.unsafe(
-      `INSERT INTO deltas (session_id, seq, json) VALUES ${deltaRows.slice(0, rows.length).join()}`,
-      rows.flat(),
-    )
-
   const insertEvent = ({ event, json }: Required<Entry>): Write =>
     sql`INSERT INTO events (session_id, seq, type, json) VALUES (${event.sessionId}, ${event.seq}, ${event.type}, ${json})`.pipe(
       Effect.andThen(project(sql, event)),
     )
 
   const write = (group: ReadonlyArray<Pending>): Write => {
-    const deltas = Arr.chunksOf(
-      group.flatMap(({ commit: { sessionId, epoch = 0 }, entries }) =>
-        entries.filter(isDelta).map(({ position, json }) => [sessionId, epoch, position, json]),
-      ),
-      ROWS_PER_STATEMENT,
-    ).map(insertDeltas)
+    const deltas = insertDeltas(deltasIn(group))
     // While agents stream, a group is one statement, which needs no transaction round it.
     if (deltas.length === 1 && deltas[0] && group.every(hasOnlyDeltas)) return deltas[0]
     const others = group.flatMap(({ commit, entries }) => [
@@ -125,6 +117,7 @@ const make = Effect.gen(function* () {
   }
 
   const publish = (pending: Pending): void => {
+    unsynced.openUnsafe()
     if (pending.entries.length > 0) readers.publish(pending.commit.sessionId, pending.entries)
     if (!pending.entries.every(isDelta)) {
       readers.publish(EVERY_SESSION, "behind")
@@ -149,23 +142,22 @@ const make = Effect.gen(function* () {
         Effect.forEach(group, (pending) => (group.length > 1 ? commitAll([pending]) : refuse(pending, cause))),
     })
 
-  const dropOldDeltas = Effect.gen(function* () {
-    const cutoff = new Date((yield* Clock.currentTimeMillis) - DELTA_LIFE_MILLIS).toISOString()
-    const due = yield* sql<{ readonly id: string; readonly seq: number }>`
-      SELECT session_id AS id, max(seq) AS seq FROM ended_runs WHERE at < ${cutoff} GROUP BY session_id`
-    for (const { id, seq } of due) {
-      yield* sql`DELETE FROM deltas WHERE session_id = ${id} AND seq < ${seq}`
-      yield* sql`DELETE FROM ended_runs WHERE session_id = ${id} AND seq <= ${seq}`
-    }
+  // This bounds what a power cut takes, and leaves little for a checkpoint to sync, which does hold the event loop.
+  const syncInTime = Effect.gen(function* () {
+    yield* unsynced.await
+    yield* Effect.sleep(SYNC_DELAY)
+    yield* unsynced.close
+    yield* Effect.ignore(sync)
   })
 
   yield* Effect.all(
     [
       // An idle writer commits at once. It then yields, and what arrives until its next turn shares one commit.
       Effect.forever(Effect.flatMap(Queue.takeAll(queue), commitAll)),
-      Effect.repeat(Effect.ignore(dropOldDeltas), Schedule.spaced(DELTA_LIFE_MILLIS / 4)),
+      Effect.forever(syncInTime),
+      expireDeltas(sql),
     ],
-    { concurrency: 2 },
+    { concurrency: "unbounded" },
   ).pipe(Effect.withTracerEnabled(false), Effect.forkScoped)
 
   const append = (commit: Commit): Effect.Effect<void, StoreError> =>
@@ -178,7 +170,7 @@ const make = Effect.gen(function* () {
         : Deferred.await(done)
     })
 
-  return { append, sync: syncCommits(sql), news: PubSub.subscribe(news) }
+  return { append, sync, news: PubSub.subscribe(news) }
 })
 
 export class Log extends Context.Service<
