@@ -5,7 +5,7 @@
 const { accessSync, constants, existsSync, readFileSync, renameSync, rmSync, writeFileSync } =
   process.getBuiltinModule("node:fs")
 const { createRequire, enableCompileCache, wrap } = process.getBuiltinModule("node:module")
-const { dirname, join } = process.getBuiltinModule("node:path")
+const path = process.getBuiltinModule("node:path")
 const { fileURLToPath } = process.getBuiltinModule("node:url")
 const { Script } = process.getBuiltinModule("node:vm")
 
@@ -27,10 +27,13 @@ const compileWhole = (source, filename, cache) => {
 
 const compile = (filename) => {
   const source = wrap(readFileSync(filename, "utf8"))
-  // V8 refuses bytecode of another version or other flags. A new build replaces the whole folder.
+  // A new build replaces the whole folder, so bytecode is never older than its source.
   const cache = `${filename}.${process.arch}-${process.version}.bytecode`
-  const cached = existsSync(cache) && new Script(source, { filename, cachedData: readFileSync(cache) })
-  return cached || compileWhole(source, filename, cache)
+  if (!existsSync(cache)) return compileWhole(source, filename, cache)
+  const script = new Script(source, { filename, cachedData: readFileSync(cache) })
+  // V8 refuses what was made under other flags. The next start makes it anew.
+  if (script.cachedDataRejected) rmSync(cache, { force: true })
+  return script
 }
 
 const modules = new Map()
@@ -38,9 +41,9 @@ const modules = new Map()
 const load = (filename) => {
   if (!modules.has(filename)) {
     const module = { exports: {} }
-    const folder = dirname(filename)
+    const folder = path.dirname(filename)
     const fromOutside = createRequire(filename)
-    const require = (id) => (id.startsWith(".") ? load(join(folder, id)) : fromOutside(id))
+    const require = (id) => (id.startsWith(".") ? load(path.join(folder, id)) : fromOutside(id))
     modules.set(filename, module)
     compile(filename).runInThisContext()(module.exports, require, module, filename, folder)
   }
@@ -50,7 +53,7 @@ const load = (filename) => {
 export const loadBundle = (url) => {
   const entry = fileURLToPath(url)
   try {
-    accessSync(dirname(entry), constants.W_OK)
+    accessSync(path.dirname(entry), constants.W_OK)
   } catch {
     // The installation is read-only, so Node's cache has to do. Node 20 has none.
     enableCompileCache?.()
