@@ -33,17 +33,36 @@ const interruptBesideFlood = Effect.gen(function* () {
   return `An interrupt beside a flood: median ${quantile(times, 0.5).toFixed(0)} ms, worst of 100 ${quantile(times, 1).toFixed(0)} ms`
 })
 
-const readersThatNeverRead = Effect.gen(function* () {
-  const READERS = 20
+/** A daemon that tells how many bytes of its heap are live. */
+const probedDaemon = Effect.fnUntraced(function* (env: Record<string, string> = {}) {
   const daemon = yield* startDaemon({
-    env: { NODE_OPTIONS: `--expose-gc --import ${JSON.stringify(import.meta.resolve("./heap-probe.js"))}` },
+    env: { ...env, NODE_OPTIONS: `--expose-gc --import ${JSON.stringify(import.meta.resolve("./heap-probe.js"))}` },
   })
-  const { client, begin } = yield* connect(daemon)
   let probes = 0
   const heap = Effect.suspend(() => {
     process.kill(daemon.pid, "SIGUSR2")
     return Effect.map(daemon.printed(new RegExp(`^heap ${++probes}: (\\d+)\n`, "m")), ([, bytes]) => Number(bytes))
   })
+  return { daemon, heap, ...(yield* connect(daemon)) }
+})
+
+const parkedSessions = Effect.gen(function* () {
+  const SESSIONS = 300
+  const { heap, begin } = yield* probedDaemon({ EYRIE_IDLE_TIMEOUT: "1", EYRIE_SPARES: "0" })
+  const useAndPark = Effect.gen(function* () {
+    yield* Effect.replicateEffect(begin("hello", "run.completed"), SESSIONS, { concurrency: 2, discard: true })
+    yield* Effect.sleep("3 seconds")
+    return { bytes: yield* heap, processes: (yield* sandboxProcesses).length }
+  })
+  // The first round also pays for compiled code.
+  const [before, after] = [yield* useAndPark, yield* useAndPark]
+  const each = (after.bytes - before.bytes) / SESSIONS / 1000
+  return `A parked session: ${each.toFixed(1)} KB. ${SESSIONS} of them: ${after.processes - before.processes} more processes`
+})
+
+const readersThatNeverRead = Effect.gen(function* () {
+  const READERS = 20
+  const { daemon, heap, client, begin } = yield* probedDaemon()
   const text = fakeScript(Arr.replicate({ say: "x".repeat(100), repeat: 200 }, 1000))
   const { id } = yield* begin(text, "run.completed")
   const before = yield* heap
@@ -109,6 +128,8 @@ const manyStoredSessions = Effect.gen(function* () {
   return lines.join("\n")
 })
 
-Effect.forEach([interruptBesideFlood, readersThatNeverRead, cleanUpAfterKill, manyStoredSessions], (measure) =>
-  measure.pipe(Effect.flatMap(Console.log), Effect.scoped, Effect.provide(Sandbox.layer({ claude: "fake" }))),
+Effect.forEach(
+  [interruptBesideFlood, readersThatNeverRead, cleanUpAfterKill, parkedSessions, manyStoredSessions],
+  (measure) =>
+    measure.pipe(Effect.flatMap(Console.log), Effect.scoped, Effect.provide(Sandbox.layer({ claude: "fake" }))),
 ).pipe(NodeRuntime.runMain)
