@@ -23,7 +23,8 @@ const attempt = (path: string, sql: string, waitMillis: number): Effect.Effect<b
 
 /** Holds the lock until the scope closes; `false` if another holds it. It waits only long enough to outlast a look. */
 export const tryLock = (path: string): Effect.Effect<boolean, StoreError, Scope.Scope> =>
-  attempt(path, "PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE", 100)
+  // A journal on disk would outlive a crash, and Node 24's defensive mode ignores `OFF`.
+  attempt(path, "PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE", 100)
 
 /** Looks by reading, so that two who look at once do not take each other for the holder. */
 export const isLocked = (path: string): Effect.Effect<boolean, StoreError> =>
