@@ -1,5 +1,5 @@
 /** Mini completions, titles and tests of connections, through the real CLI. */
-import { mkdirSync, readdirSync, writeFileSync } from "node:fs"
+import { mkdirSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { assert, it, layer } from "@effect/vitest"
 import { Effect, Redacted } from "effect"
@@ -11,6 +11,7 @@ import { Records } from "../../src/store/records.ts"
 import { script, scriptedModel, type Step } from "../../src/testing/index.ts"
 import { endings, ofType } from "../support/events.ts"
 import { eyrieInSandbox, newSession, testEyrie, turn, waitFor } from "../support/eyrie.ts"
+import { pathsUnder } from "../support/files.ts"
 import { sandboxProcesses } from "../support/processes.ts"
 import { Sandbox, temporaryFolder } from "../support/sandbox.ts"
 import { eventually } from "../support/wait.ts"
@@ -52,9 +53,8 @@ layer(testEyrie(), { excludeTestServices: true })("mini completions", (it) => {
       )
       assert.include(JSON.stringify(model.requests[0]?.body.system), "You count.")
       assert.deepStrictEqual(yield* sideProcesses, [])
-      const files = readdirSync(home, { recursive: true, encoding: "utf8" })
       assert.deepStrictEqual(
-        files.filter((file) => /hooked|\.jsonl$|eyrie-completion/.test(file)),
+        pathsUnder(home).filter((file) => /hooked|\.jsonl$|eyrie-completion/.test(file)),
         [],
       )
     }),

@@ -1,4 +1,4 @@
-import { readdirSync, writeFileSync } from "node:fs"
+import { writeFileSync } from "node:fs"
 import { dirname, join } from "node:path"
 import { expect, layer } from "@effect/vitest"
 import { Effect } from "effect"
@@ -6,6 +6,7 @@ import { Sessions } from "../../src/sessions/sessions.ts"
 import { png } from "../../src/testing/conformance/samples.ts"
 import { ofType } from "../support/events.ts"
 import { newSession, testEyrie, turn } from "../support/eyrie.ts"
+import { pathsUnder } from "../support/files.ts"
 import { Sandbox } from "../support/sandbox.ts"
 import { freshFolder } from "./policy-support.ts"
 
@@ -16,10 +17,7 @@ const shownAnImage = Effect.fnUntraced(function* (env: Record<string, string>) {
   const { root } = yield* Sandbox
   const { id } = yield* newSession({ env })
   const { providerSessionId } = ofType(yield* turn(id, { text: "Look.", attachments }), "run.started")[0]!
-  const files = () =>
-    readdirSync(root, { recursive: true, encoding: "utf8" })
-      .filter((name) => name.includes(providerSessionId!))
-      .map((name) => join(root, name))
+  const files = () => pathsUnder(root).filter((path) => path.includes(providerSessionId!))
   return { id, files, image: files().find((name) => name.endsWith(".png"))! }
 })
 

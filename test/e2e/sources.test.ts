@@ -1,5 +1,5 @@
 // The real Claude CLI, with real MCP servers behind the pool.
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs"
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, layer } from "@effect/vitest"
 import { Effect, Fiber } from "effect"
@@ -12,6 +12,7 @@ import { addUnruly, everything, SECRET } from "../sources/support/pool.ts"
 import { consent, guardedServer } from "../sources/support/web.ts"
 import { endings, ofType } from "../support/events.ts"
 import { newSession, testEyrie, turn } from "../support/eyrie.ts"
+import { pathsUnder } from "../support/files.ts"
 import { sandboxProcesses } from "../support/processes.ts"
 import { Sandbox } from "../support/sandbox.ts"
 import { eventually } from "../support/wait.ts"
@@ -26,12 +27,8 @@ const agentsWorld = Effect.gen(function* () {
   const { root, model, env } = yield* Sandbox
   const agents = (yield* sandboxProcesses).filter(({ command }) => command.startsWith(env.EYRIE_CLAUDE_BIN!))
   expect(agents).not.toEqual([])
-  const files = readdirSync(root, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile())
-  const paths = [
-    ...agents.flatMap(({ pid }) => [`/proc/${pid}/environ`, `/proc/${pid}/cmdline`]),
-    ...files.map(({ parentPath, name }) => join(parentPath, name)),
-  ]
-  // A live agent's temporary files come and go.
+  const paths = [...agents.flatMap(({ pid }) => [`/proc/${pid}/environ`, `/proc/${pid}/cmdline`]), ...pathsUnder(root)]
+  // Folders cannot be read, and a live agent's temporary files come and go.
   const [contents] = yield* Effect.partition(paths, (path) => Effect.try(() => readFileSync(path, "latin1")))
   return [...contents, JSON.stringify(model.requests)].join()
 })
