@@ -25,7 +25,7 @@ export const requireScope = (scope: TokenScope, what: string): Effect.Effect<voi
     return Effect.fail(new Forbidden({ code: "missing_scope", message }))
   })
 
-export const isConfined = (caller: Identity): boolean => (caller.sessionId ?? caller.folder) !== undefined
+const isConfined = (caller: Identity): boolean => (caller.sessionId ?? caller.folder) !== undefined
 
 export const outOfReach = ({ name, sessionId, folder }: Identity): Forbidden =>
   new Forbidden({
