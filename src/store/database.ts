@@ -32,6 +32,10 @@ const prepare = Effect.gen(function* () {
   yield* sql`PRAGMA synchronous = NORMAL`
   // A checkpoint holds the event loop. Streaming rewrites the same few pages, so a later one has little more to copy.
   yield* sql`PRAGMA wal_autocheckpoint = 5000`
+  // Node 20's driver does not do this as it closes. A stop should not wait for another process that uses the file.
+  yield* Effect.addFinalizer(() =>
+    Effect.ignore(Effect.andThen(sql`PRAGMA busy_timeout = 0`, sql`PRAGMA wal_checkpoint(TRUNCATE)`)),
+  )
 })
 
 const open = Effect.gen(function* () {

@@ -2,7 +2,7 @@
  * Databases of other versions. formats/ has a database of each released format, and none is ever edited. When a migration
  * is added, `WRITE_FORMAT=1 npm test -- test/store/database` writes one of the new format.
  */
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs"
+import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { DatabaseSync } from "node:sqlite"
 import { gunzipSync, gzipSync } from "node:zlib"
@@ -79,5 +79,13 @@ it.live("a database of a newer Eyrie is refused, and not a byte of it changes", 
       code: "database_too_new",
     })
     expect(readFileSync(file).equals(before)).toBe(true)
+  }).pipe(withSandbox),
+)
+
+it.live("after a stop, the database's own file holds everything", () =>
+  Effect.gen(function* () {
+    yield* leaveWork
+    const log = statSync(`${yield* databaseFile}-wal`, { throwIfNoEntry: false })
+    expect(log?.size ?? 0).toBe(0)
   }).pipe(withSandbox),
 )
