@@ -1,6 +1,6 @@
 /** One approval, in the inbox or above its session's composer. With the focus on it, Y allows and D denies. */
 import { CircleHelp, KeyRound, ListChecks, ShieldAlert, Wallet } from "lucide-react"
-import { type FC, type ReactNode, useRef } from "react"
+import { type FC, type ReactNode, useLayoutEffect, useRef } from "react"
 import type { Answer, Approval } from "../../domain/approval.ts"
 import { eyrie } from "../data/client.ts"
 import { useAction } from "../data/queries.ts"
@@ -26,16 +26,31 @@ const headingOf = ({ kind, previewFormat, summary }: Approval) => {
   return previewFormat === "shell" ? "Run a command" : summary
 }
 
+const passFocus = (card: HTMLElement) => {
+  const next = card.nextElementSibling ?? card.previousElementSibling
+  if (next instanceof HTMLElement && card.matches(":focus-within")) next.focus()
+}
+
 export const ApprovalCard: FC<{ approval: Approval; children?: ReactNode }> = ({ approval, children }) => {
   const { Icon, yes, no } = KINDS[approval.kind]
   const { kind, rules = [], reason } = approval
   const form = useRef<HTMLFormElement>(null)
+  const isAnswering = useRef(false)
   const answer = useAction(async (decision: Answer["decision"]) => {
     const card = form.current!
-    await eyrie.approvals.answer(approval.approvalId, answerOf(approval, decision, new FormData(card)))
-    const next = card.nextElementSibling ?? card.previousElementSibling
-    if (next instanceof HTMLElement && card.matches(":focus-within")) next.focus()
+    isAnswering.current = true
+    await eyrie.approvals.answer(approval.approvalId, answerOf(approval, decision, new FormData(card))).finally(() => {
+      isAnswering.current = false
+    })
+    passFocus(card)
   })
+  // The card may go before the reply comes. If another person answered it, a key meant for it must not reach the next.
+  useLayoutEffect(() => {
+    const card = form.current!
+    return () => {
+      if (isAnswering.current) passFocus(card)
+    }
+  }, [])
   const decide = (decision: Answer["decision"]) => answer.isPending || answer.mutate(decision)
   return (
     <form

@@ -217,6 +217,32 @@ layer(Stage.layer(), { excludeTestServices: true })("the console", (it) => {
     }),
   )
 
+  it.effect("moves on to the next approval when one's own answer takes a card away, and not when another's does", () =>
+    visit(async ({ page, client, start }) => {
+      for (const [index, name] of ["first", "second", "third"].entries()) {
+        await start(script([bash(`touch ${name}`)]))
+        await expect.poll(() => client.approvals.list(), PATIENT).toHaveLength(index + 1)
+      }
+      await page.getByRole("link", { name: "Inbox 3" }).click()
+      const cards = () => page.locator(".approval").count()
+      const focused = () => page.locator(".approval:focus pre").allTextContents()
+      await expect.poll(focused, PATIENT).toEqual(["touch first"])
+
+      // The answer is stored, and its reply never comes.
+      await page.route("**/v1/approvals/*", (route) => route.fetch())
+      await page.keyboard.press("d")
+      await expect.poll(cards, PATIENT).toBe(2)
+      expect(await focused()).toEqual(["touch second"])
+
+      const denyElsewhere = async () =>
+        client.approvals.answer((await client.approvals.list())[0]!.approvalId, { decision: "deny" })
+      await denyElsewhere()
+      await expect.poll(cards, PATIENT).toBe(1)
+      expect(await focused()).toEqual([])
+      await denyElsewhere()
+    }),
+  )
+
   it.effect("stores a message once when its reply is lost, and marks a session that failed", () =>
     visit(async ({ page, client, cwd, go }) => {
       const sendTwice = async (text: string) => {
