@@ -3,6 +3,8 @@
 export const AskedOnly = async () => {
   const asked = new Set()
   return {
+    // A model may use an id again, and a call that was denied has left its own behind.
+    "tool.execute.before": async ({ callID }) => void asked.delete(callID),
     event: async ({ event: { type, properties } }) => {
       if (type === "permission.asked") asked.add(properties.tool?.callID)
     },

@@ -27,3 +27,18 @@ it.live("with the plugin, a shell line that names no program does not run until 
     expect([readdirSync(cwd), readFileSync(join(cwd, "file"), "utf8")]).toEqual([["file"], "kept"])
   }).pipe(Effect.provide(withOpenCode)),
 )
+
+it.live("a call that has the id of an earlier one is judged and logged by itself", () =>
+  Effect.gen(function* () {
+    const cwd = yield* freshFolder({ file: "kept" })
+    const { id } = yield* newSession({ provider: "opencode", cwd, mode: "safe" })
+    const calls = ["touch a", "> file", "ls", "touch b"].map((command) => ({
+      tool: "bash",
+      id: "call_0",
+      input: { command },
+    }))
+    const events = yield* turn(id, script(calls))
+    expect([statuses(events), endings(events)]).toEqual([["denied", "error", "ok", "denied"], ["completed"]])
+    expect([readdirSync(cwd), readFileSync(join(cwd, "file"), "utf8")]).toEqual([["file"], "kept"])
+  }).pipe(Effect.provide(withOpenCode)),
+)

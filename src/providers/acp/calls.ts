@@ -42,8 +42,10 @@ export const choose = ({ id, params }: PermissionRequest, kind?: "allow_once" | 
   return respond(id, { outcome: optionId === undefined ? { outcome: "cancelled" } : { outcome: "selected", optionId } })
 }
 
+const unseen = (id: string): Call => ({ id, sketch: blank, requests: [], isLogged: false, isOver: false })
+
 const change = (calls: Calls, id: string, step: (call: Call) => Step<Call>): Step<Calls> => {
-  const [call, outputs] = step(calls.get(id) ?? { id, sketch: blank, requests: [], isLogged: false, isOver: false })
+  const [call, outputs] = step(calls.get(id) ?? unseen(id))
   return [new Map(calls).set(id, call), outputs]
 }
 
@@ -100,8 +102,10 @@ const finish = (call: Call, failed: boolean, terms: Terms): ReadonlyArray<Output
 }
 
 export const updated = (calls: Calls, update: ToolUpdate, terms: Terms): Step<Calls> =>
-  change(calls, update.toolCallId, (before) => {
-    if (before.isOver) return [before, []]
+  change(calls, update.toolCallId, (known) => {
+    // Some models and gateways give a new call the id of one that is over.
+    if (known.isOver && update.status !== "pending" && update.status !== "in_progress") return [known, []]
+    const before = known.isOver ? unseen(known.id) : known
     const call = { ...before, sketch: merge(before.sketch, update, "announced") }
     if (isHosted(call, terms)) return answer({ ...call, permission: { decision: "allow" } })
     if (update.status === "completed" || update.status === "failed")
@@ -114,8 +118,9 @@ export const updated = (calls: Calls, update: ToolUpdate, terms: Terms): Step<Ca
   })
 
 export const asked = (calls: Calls, request: PermissionRequest, terms: Terms): Step<Calls> =>
-  change(calls, request.params.toolCall.toolCallId, (before) => {
-    if (before.isOver || terms.isInterrupted) return [before, [choose(request)]]
+  change(calls, request.params.toolCall.toolCallId, (known) => {
+    if (terms.isInterrupted) return [known, [choose(request)]]
+    const before = known.isOver ? unseen(known.id) : known
     const sketch = merge(before.sketch, request.params.toolCall, "asked")
     const call = { ...before, sketch, requests: [...before.requests, request] }
     if (isHosted(call, terms)) return answer({ ...call, permission: { decision: "allow" } })
