@@ -32,6 +32,8 @@ export const Approval = Schema.Struct({
   approvalId: Schema.String,
   sessionId: Schema.String,
   requestedAt: Schema.String,
+  /** Set when a background task asks. */
+  taskId: Schema.optionalKey(Schema.String),
   ...ApprovalRequest.fields,
 }).annotate({ identifier: "Approval" })
 export type Approval = typeof Approval.Type

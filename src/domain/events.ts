@@ -64,8 +64,13 @@ export type PlanStep = typeof PlanStep.Type
 export const Event = Schema.Union([
   event("session.created", { session: Session }),
   event("session.updated", { session: Session }),
-  /** The sub-agents that these inputs started have all reported. */
-  event("session.settled", { finishes: Ids }),
+  /** The sub-agents that these inputs started have all reported. With a `status`, their process ended before they could. */
+  event("session.settled", {
+    finishes: Ids,
+    status: Schema.optionalKey(Schema.Literals(["cancelled", "failed"])),
+    error: Schema.optionalKey(Failure),
+    reason: Schema.optionalKey(PauseReason),
+  }),
   event("input.accepted", Input.fields),
   event("input.delivered", { inputId: Schema.String }),
   event("input.undelivered", { inputId: Schema.String }),

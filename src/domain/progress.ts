@@ -30,6 +30,18 @@ export const concerns = ({ result, phase }: Progress, event: Event): boolean => 
   return event.runId === undefined ? phase !== "waiting" : event.runId === result.runId
 }
 
+const endedBy = (
+  { error: _ofEarlierRun, reason: _alsoEarlier, ...rest }: InputResult,
+  status: InputResult["status"],
+  event: EventOf<"run.completed" | "session.settled">,
+): InputResult => ({
+  ...rest,
+  status,
+  ...(event.error && { error: event.error }),
+  ...(event.reason && { reason: event.reason }),
+  ...("output" in event && { output: event.output }),
+})
+
 /** Takes an event that `concerns` the input. */
 export const advance = (progress: Progress, event: Event): Progress => {
   const { result, openCalls } = progress
@@ -66,17 +78,12 @@ export const advance = (progress: Progress, event: Event): Progress => {
       const usage = addUsage(result.usage, subtractUsage(event, progress.runUsage))
       return { ...progress, runUsage: event, result: { ...result, usage } }
     }
-    case "run.completed": {
-      const { error: _ofEarlierRun, reason: _alsoEarlier, ...rest } = result
-      const ending = {
-        ...(event.error && { error: event.error }),
-        ...(event.reason && { reason: event.reason }),
-        ...("output" in event && { output: event.output }),
-      }
-      return { ...progress, phase: finishedBy(event.finishes), result: { ...rest, status: event.status, ...ending } }
-    }
+    case "run.completed":
+      return { ...progress, phase: finishedBy(event.finishes), result: endedBy(result, event.status, event) }
     case "session.settled":
-      return event.finishes.includes(result.inputId) ? { ...progress, phase: "finished" } : progress
+      return event.finishes.includes(result.inputId)
+        ? { ...progress, phase: "finished", result: event.status ? endedBy(result, event.status, event) : result }
+        : progress
     default:
       return progress
   }

@@ -149,7 +149,12 @@ const apply = (work: Work, message: Message, situation: Situation): Transition =
     },
     RunEnded: (ending) => endRun(work, ending, situation),
     Stop: ({ why }) => stop(work, why, situation),
-    Close: ({ why }): Transition => [{ ...markStopping(ready(work), why), closing: true }, [Action.Park()]],
+    Close: ({ why }) =>
+      inOrder(
+        { ...markStopping(ready(work), why), closing: true },
+        (now) => (why === "user" ? settle(now, { status: "cancelled" }) : [now, []]),
+        (now) => [now, [Action.Park()]],
+      ),
     Asked: ({ question }) => ask(work, question),
     Answered: ({ approvalId, answer }) => {
       const pending = work.approvals.find((open) => open.approvalId === approvalId)
@@ -182,6 +187,10 @@ const apply = (work: Work, message: Message, situation: Situation): Transition =
       })
     },
     Quiet: () => settle(work),
+    AgentStopped: ({ error }) => {
+      if (work.closing) return settle(work, { status: "cancelled", reason: "restart" })
+      return settle(work, error ? { status: "failed", error } : { status: "cancelled" })
+    },
     TimeUp: (): Transition => [work.paused ? { ...work, paused: { job: work.paused.job } } : work, []],
   })
 }

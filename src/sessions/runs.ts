@@ -172,7 +172,7 @@ export const abandon = (work: Work, job: Job, outcome: Ending["outcome"], situat
     (now) => endRun(now, { outcome }, situation, false),
   )
 
-export const settle = (work: Work): Transition =>
+export const settle = (work: Work, how?: Pick<Draft<"session.settled">, "status" | "error" | "reason">): Transition =>
   work.unsettled.length === 0
     ? [work, []]
-    : [{ ...work, unsettled: [] }, [record({ type: "session.settled", finishes: work.unsettled })]]
+    : [{ ...work, unsettled: [] }, [record({ type: "session.settled", finishes: work.unsettled, ...how })]]

@@ -104,6 +104,8 @@ export type Message = Data.TaggedEnum<{
   TaskUpdated: { readonly event: Draft<"task.updated"> }
   /** No sub-agent is left to report. */
   Quiet: {}
+  /** The process is gone, and with it any sub-agent that had yet to report. */
+  AgentStopped: { readonly error: Failure | undefined }
   TimeUp: {}
 }>
 export const Message = Data.taggedEnum<Message>()

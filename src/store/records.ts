@@ -48,14 +48,7 @@ const decodeRow = Schema.decodeUnknownEffect(
 )
 
 const approvalOf = ({ json }: { readonly json: string }): Approval => {
-  const {
-    seq: _seq,
-    type: _type,
-    runId: _run,
-    taskId: _task,
-    at,
-    ...approval
-  }: EventOf<"approval.requested"> = JSON.parse(json)
+  const { seq: _seq, type: _type, runId: _run, at, ...approval }: EventOf<"approval.requested"> = JSON.parse(json)
   return { ...approval, requestedAt: at }
 }
 

@@ -82,7 +82,7 @@ const simulate = (happenings: ReadonlyArray<Happening>, unattended: boolean) => 
   const loseProcess = () => {
     end({ outcome: { status: "cancelled" } })
     for (const { taskId } of work.tasks) task(taskId, "stopped")
-    dispatch(Message.Quiet())
+    dispatch(Message.AgentStopped({ error: undefined }))
   }
   const submit = (delivery: "queue" | "steer" | "redirect") =>
     dispatch(Message.Accepted({ input: { inputId: `inp${++counter}`, text: "", delivery } }))

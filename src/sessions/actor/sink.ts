@@ -133,7 +133,7 @@ export const makeSink = Effect.fnUntraced(function* (
       case "agent.stopped":
         asked.clear()
         approvals.dropWaiters()
-        return Effect.andThen(dispatch(Message.Quiet()), listeners.stopped(event.error))
+        return Effect.andThen(dispatch(Message.AgentStopped({ error: event.error })), listeners.stopped(event.error))
       default:
         return add(event)
     }
