@@ -129,8 +129,9 @@ export const startActor: (
       Effect.forkScoped,
     )
     yield* core.act(Effect.provideContext(recover(core, sink), yield* Effect.context<ActorServices>()))
-    // A turn that is under way when the actor ends is left for the next start to take up.
-    yield* Effect.addFinalizer(() => Effect.ignore(core.act(core.dispatch(Message.Close({ why: "restart" })))))
+    // A turn that is under way when the actor ends is left for the next start to take up. A removal has closed it already.
+    const close = Effect.ignore(core.act(core.dispatch(Message.Close({ why: "restart" }))))
+    yield* Effect.addFinalizer(() => (journal.work.closing ? Effect.void : close))
     return yield* makeCommands(core, { gate, interpreter, offered: () => offered })
   },
 )
