@@ -1,12 +1,12 @@
 /** An embedding program's own checks, before and after each tool call. */
-import { Context, Effect, Layer } from "effect"
+import { Context, Effect, Layer, type Schema } from "effect"
 import type { ToolCall } from "../domain/tool.ts"
 import type { Subject } from "./places.ts"
 
 /** A check can tighten the policy but not loosen it: a changed input is judged like any other. */
 export type Objection =
   | { readonly decision: "block" | "ask"; readonly reason: string }
-  | { readonly decision: "modify"; readonly reason: string; readonly call: ToolCall }
+  | { readonly decision: "modify"; readonly reason: string; readonly input: Schema.JsonObject }
 
 export interface ToolOutcome {
   readonly status: "ok" | "error" | "denied" | "cancelled"

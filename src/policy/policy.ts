@@ -40,14 +40,22 @@ const tighten = (judgement: Judgement, objection: Objection): Judgement => {
   if (judgement.decision === "block") return judgement
   const { decision, reason } = objection
   if (decision !== "modify") return { ...judgement, decision, reason, rules: [] }
-  return { ...judgement, ...(judgement.decision === "ask" ? {} : { decision, reason }), input: objection.call.input }
+  return { ...judgement, ...(judgement.decision === "ask" ? {} : { decision, reason }), input: objection.input }
+}
+
+/** Says what the same tool would do with another input, which only its provider or its host knows. */
+export type Redescribe = (input: unknown) => Effect.Effect<ToolCall>
+
+export interface Ruling extends Judgement {
+  /** The call as the checks left it, if they changed it. */
+  readonly changed?: ToolCall
 }
 
 export class Policy extends Context.Service<
   Policy,
   {
-    /** Runs nothing, and never fails: whatever goes wrong blocks the call. */
-    readonly judge: (subject: Subject, call: ToolCall) => Effect.Effect<Judgement>
+    /** Runs nothing, and never fails: whatever goes wrong blocks the call. Without `redescribe`, so does a check's change. */
+    readonly judge: (subject: Subject, call: ToolCall, redescribe?: Redescribe) => Effect.Effect<Ruling>
     readonly checkRules: (rules: Rules) => Effect.Effect<void, InvalidRequest>
     /** Tells the embedding program's checks how a call ended. */
     readonly after: (subject: Subject, call: ToolCall, outcome: ToolOutcome) => Effect.Effect<void>
@@ -93,17 +101,20 @@ export class Policy extends Context.Service<
         })
 
         const judge = Effect.fnUntraced(
-          function* (subject: Subject, asked: ToolCall) {
+          function* (subject: Subject, asked: ToolCall, redescribe?: Redescribe) {
             let call = asked
             const objections: Array<Objection> = []
             for (const { before } of checks) {
               const objection = before && (yield* before(call, subject))
               if (objection?.decision === "block") return blocked(objection.reason)
-              if (objection?.decision === "modify") call = objection.call
+              if (objection?.decision === "modify") {
+                if (!redescribe) return blocked(`${objection.reason} This call cannot be changed, so it is blocked.`)
+                call = { ...call, ...(yield* redescribe(objection.input)) }
+              }
               if (objection) objections.push(objection)
             }
             const judgement = objections.reduce(tighten, yield* byRules(subject, call))
-            return yield* guardImage(subject, call, judgement)
+            return { ...(yield* guardImage(subject, call, judgement)), ...(call !== asked && { changed: call }) }
           },
           withServices,
           Effect.timeout(TIME_LIMIT),

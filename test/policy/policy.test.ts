@@ -17,14 +17,16 @@ const rewrite = (from: string, to: string): ToolCheck => ({
   before: ({ action }) =>
     Effect.succeed(
       action.kind === "shell" && action.command === from
-        ? { decision: "modify", reason: "Rewritten", call: describeTool("Bash", { command: to }) }
+        ? { decision: "modify", reason: "Rewritten", input: { command: to } }
         : undefined,
     ),
 })
 
 it.effect("an embedder's checks can tighten the policy, and what they change is judged again", () =>
   Effect.gen(function* () {
-    const { shell, judge } = yield* workspace()
+    const { shell, judge, subject } = yield* workspace()
+    const unchangeable = yield* (yield* Policy).judge(subject, describeTool("Bash", { command: "ls" }))
+    expect(unchangeable).toMatchObject({ decision: "block", reason: expect.stringContaining("cannot be changed") })
     expect(yield* shell("ls")).toMatchObject({ decision: "modify", reason: "Rewritten", input: { command: "ls -l" } })
     expect(yield* shell("pwd", { mode: "safe" })).toMatchObject({ decision: "block" })
     expect(yield* shell("pwd")).toMatchObject({ decision: "ask", input: { command: "rm x" } })

@@ -38,7 +38,9 @@ export const workspace = Effect.fnUntraced(function* (files: Record<string, stri
     shrinksImages: true,
   }
   const judge = (tool: string, input: unknown, changes: Partial<Subject> = {}) =>
-    policy.judge({ ...subject, ...changes }, describeTool(tool, input))
+    policy.judge({ ...subject, ...changes }, describeTool(tool, input), (changed) =>
+      Effect.succeed(describeTool(tool, changed)),
+    )
   const shell = (command: string, changes?: Partial<Subject>) => judge("Bash", { command }, changes)
   return { cwd, home, dataDir, subject, judge, shell }
 })

@@ -39,7 +39,9 @@ export const PolicyHandlers: Handlers<"policy", Policy | Grants | Providers | Fi
           const { capabilities, describeTool } = yield* providers.get(settings.provider)
           yield* policy.checkRules(settings.rules)
           const shrinksImages = capabilities.imageGuard === "native"
-          return yield* policy.judge({ ...settings, shrinksImages }, describeTool(tool, input))
+          return yield* policy.judge({ ...settings, shrinksImages }, describeTool(tool, input), (changed) =>
+            Effect.succeed(describeTool(tool, changed)),
+          )
         }),
         grants: ({ query }) => asItems(grantsInReach({ sessionId: query.session, workspace: query.workspace })),
         revoke: Effect.fnUntraced(function* ({ params }) {

@@ -44,7 +44,11 @@ export const hookReply = (requestId: string, permission: Permission): Output => 
   const decision =
     permission.decision === "deny"
       ? { permissionDecision: "deny", permissionDecisionReason: permission.reason.trim() || "This call was denied." }
-      : permission.input !== undefined && { permissionDecision: "allow", updatedInput: permission.input }
+      : permission.input !== undefined && {
+          permissionDecision: "allow",
+          updatedInput: permission.input,
+          additionalContext: permission.context,
+        }
   const output = decision ? { hookSpecificOutput: { hookEventName: "PreToolUse", ...decision } } : {}
   return reply(requestId, textResult(JSON.stringify(output)))
 }

@@ -47,6 +47,8 @@ export default function eyrie(pi: ExtensionAPI): void {
   const { endpoint, systemPrompt } = readSetup()
   if (endpoint) pi.registerProvider(endpoint.provider, endpoint.config)
   let offered: ReadonlyArray<string> = []
+  /** What the model is to read with a call's result, by the call's id. */
+  const contexts = new Map<string, string>()
 
   const offer = (server: string, { name: tool, description, inputSchema }: HostTool): string => {
     const name = `mcp__${server}__${tool}`
@@ -76,10 +78,17 @@ export default function eyrie(pi: ExtensionAPI): void {
   pi.on("tool_call", async ({ toolCallId, toolName: name, input }, context) => {
     const permission = await ask(context, { kind: "check", toolCallId, name, input })
     if (permission.decision === "deny") return { block: true, reason: permission.reason }
+    if (permission.context) contexts.set(toolCallId, permission.context)
     if (permission.input === undefined) return undefined
     for (const key of Object.keys(input)) Reflect.deleteProperty(input, key)
     Object.assign(input, permission.input)
     return undefined
+  })
+
+  pi.on("tool_result", ({ toolCallId, content }) => {
+    const text = contexts.get(toolCallId)
+    contexts.delete(toolCallId)
+    return text === undefined ? undefined : { content: [...content, { type: "text", text }] }
   })
 
   pi.on("before_agent_start", async (event, context) => {

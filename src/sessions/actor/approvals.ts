@@ -72,20 +72,20 @@ export const answerApproval: (
   core: Core,
   approvalId: string,
   answer: Answer,
-  vet: (approval: Approval, answer: Answer) => Effect.Effect<void, RequestError>,
+  vet: (approval: Approval, answer: Answer) => Effect.Effect<Answer, RequestError>,
 ) => Effect.Effect<void, RequestError, ApprovalServices> = Effect.fnUntraced(function* (
   { journal, dispatch, commit },
   approvalId,
-  answer,
+  given,
   vet,
 ) {
   const { approval, decision } = yield* (yield* Records).approval(approvalId)
   if (decision !== null) {
     return yield* new Conflict({ code: "approval_settled", message: `The approval is already settled (${decision}).` })
   }
+  const answer =
+    given.decision === "allow" ? yield* Effect.andThen(checkAnswer(approval, given), vet(approval, given)) : given
   if (answer.decision === "allow") {
-    yield* checkAnswer(approval, answer)
-    yield* vet(approval, answer)
     if (answer.remember)
       yield* (yield* Grants).remember(journal.session, answer.remember, approval.rules ?? [], answer.actor)
     if (approval.kind === "credential") yield* (yield* Toolbox).keepCredential(approval, answer)
@@ -97,6 +97,6 @@ export const answerApproval: (
   }
   const { answers: _secrets, input: _maybeSecrets, ...withoutSecrets } = answer
   yield* dispatch(Message.Answered({ approvalId, answer: approval.kind === "credential" ? withoutSecrets : answer }))
-  // The agent hears of it in the actor's next piece of work, so no tool runs on an answer that a power cut could lose.
+  // The agent hears of it in the actor's next piece of work, so no tool runs before the disk has answered.
   return yield* Effect.andThen(commit, (yield* Log).sync)
 })

@@ -1,13 +1,12 @@
 /** Takes each tool call of a session through its budget, the policy and, if need be, a person. */
-import { Deferred, Effect, Equal, type FileSystem } from "effect"
+import { Deferred, Effect, Equal, type FileSystem, type Schema } from "effect"
 import { describeRequest } from "../../approvals/request.ts"
 import type { Answer, Approval, ApprovalRequest } from "../../domain/approval.ts"
 import { captureServices } from "../../domain/capture.ts"
 import { AgentError, Forbidden, type RequestError, type StoreError } from "../../domain/errors.ts"
 import type { Draft } from "../../domain/events.ts"
-import type { Judgement } from "../../domain/policy.ts"
 import { parseHostToolName, type ToolCall } from "../../domain/tool.ts"
-import { Policy } from "../../policy/policy.ts"
+import { Policy, type Ruling } from "../../policy/policy.ts"
 import type { PendingCall, Permission, Verdict } from "../../runner/contract.ts"
 import type { Records } from "../../store/records.ts"
 import { Toolbox } from "../../tools/toolbox.ts"
@@ -17,13 +16,14 @@ import { Message, placed, runIdOf } from "../work.ts"
 import type { Approvals, Resolution } from "./approvals.ts"
 import type { OneUseGrant } from "./continuation.ts"
 import type { Core } from "./core.ts"
+import { permissionOf } from "./permission.ts"
 
 export type GateServices = Policy | Toolbox | Changes | Records | FileSystem.FileSystem
 
 /** What the gate knows of a call, from its check until its `tool.completed`. */
 interface Entry {
   readonly call: ToolCall
-  readonly judgement: Judgement
+  readonly judgement: Ruling
   readonly permission?: Permission
 }
 
@@ -38,7 +38,8 @@ export interface Gate {
   readonly admit: (pending: PendingCall) => Effect.Effect<Permission>
   /** Waits for a person's answer to something that is not a tool's permission. */
   readonly askPerson: (request: ApprovalRequest) => Effect.Effect<Resolution>
-  readonly vet: (approval: Approval, answer: Answer) => Effect.Effect<void, RequestError>
+  /** Refuses an answer that the policy blocks. The checks may change a person's input, as they do an agent's. */
+  readonly vet: (approval: Approval, answer: Answer) => Effect.Effect<Answer, RequestError>
   /** Gives a denied call the policy's own reason, whatever the agent made of it. */
   readonly completed: (event: Draft<"tool.completed">) => Effect.Effect<Draft<"tool.completed">>
   readonly grantOnce: (grants: ReadonlyArray<OneUseGrant>) => void
@@ -77,9 +78,9 @@ export const makeGate = Effect.fnUntraced(function* (
 
   const judge = Effect.fnUntraced(function* (asked: ToolCall) {
     const call = yield* described(asked)
-    const judgement = yield* policy.judge(yield* subject, call)
-    const canModify = (yield* Effect.orDie(agent.provider)).capabilities.modifyInput !== "none"
-    if (judgement.input === undefined || canModify) return { call, judgement }
+    const { capabilities, describeTool } = yield* Effect.orDie(agent.provider)
+    const judgement = yield* policy.judge(yield* subject, call, (input) => described(describeTool(call.name, input)))
+    if (judgement.input === undefined || capabilities.modifyInput !== "none") return { call, judgement }
     const reason = `${judgement.reason} This agent's calls cannot be changed, so this one is blocked.`
     return { call, judgement: { ...judgement, decision: "block", reason } } satisfies Entry
   })
@@ -94,17 +95,6 @@ export const makeGate = Effect.fnUntraced(function* (
     entries.set(toolCallId, { ...entry, permission })
     return permission
   })
-
-  const permissionOf = (
-    { judgement }: Entry,
-    { decision, message, input, answers }: Omit<Answer, "decision"> & { readonly decision: string },
-  ): Permission =>
-    decision === "allow"
-      ? { decision, input: input ?? judgement.input, ...(answers && { answers }) }
-      : {
-          decision: "deny",
-          reason: message ?? (decision === "deny" ? "A person denied this call." : "The question was withdrawn."),
-        }
 
   const check = Effect.fnUntraced(function* ({
     toolCallId,
@@ -125,7 +115,7 @@ export const makeGate = Effect.fnUntraced(function* (
     if (decision !== "ask") return yield* decide(toolCallId, entry, { decision: "allow", input })
     const grant = oneUse.find((held) => held.name === call.name && Equal.equals(held.input, input ?? call.input))
     oneUse = oneUse.filter((held) => held !== grant)
-    if (grant) return yield* decide(toolCallId, entry, permissionOf(entry, grant.answer))
+    if (grant) return yield* decide(toolCallId, entry, permissionOf(entry.judgement, grant.answer))
     if (journal.session.unattended)
       return yield* decide(toolCallId, entry, { decision: "deny", reason: `${reason} ${NOBODY}` })
     entries.set(toolCallId, entry)
@@ -136,13 +126,13 @@ export const makeGate = Effect.fnUntraced(function* (
     const checked = entries.get(toolCallId) ?? (yield* judge(asked))
     // The agent may say more of the call when it asks than it did at first: the text of a plan, for one.
     const entry = { ...checked, call: yield* described({ ...checked.call, ...asked }) }
-    const request = yield* describeRequest(journal.session.cwd, entry.call, entry.judgement)
+    const request = yield* describeRequest(journal.session.cwd, entry.judgement.changed ?? entry.call, entry.judgement)
     if (entry.call.action.kind === "plan")
       journal.add(placed(journal.work, { type: "plan.updated", markdown: entry.call.action.markdown }))
     return yield* approvals.raise({ ...request, toolCallId, ...(taskId && { taskId }) }, (resolution) =>
       resolution.decision === "withdrawn"
-        ? then(permissionOf(entry, resolution))
-        : Effect.flatMap(decide(toolCallId, entry, permissionOf(entry, resolution)), then),
+        ? then(permissionOf(entry.judgement, resolution))
+        : Effect.flatMap(decide(toolCallId, entry, permissionOf(entry.judgement, resolution)), then),
     )
   }, withServices)
 
@@ -163,7 +153,7 @@ export const makeGate = Effect.fnUntraced(function* (
   })
 
   const vet: Gate["vet"] = Effect.fnUntraced(function* ({ kind, name, input, toolCallId = "" }, answer) {
-    if (kind !== "tool" || name === undefined) return
+    if (kind !== "tool" || name === undefined) return answer
     const { describeTool, capabilities } = yield* agent.provider
     const { judgement } = yield* judge({
       ...entries.get(toolCallId)?.call,
@@ -177,6 +167,9 @@ export const makeGate = Effect.fnUntraced(function* (
         message: "This agent's calls cannot be changed.",
       })
     }
+    return answer.input && judgement.changed
+      ? { ...answer, input: judgement.changed.input as Schema.JsonObject }
+      : answer
   })
 
   const completed = Effect.fnUntraced(function* (event: Draft<"tool.completed">) {
@@ -185,7 +178,7 @@ export const makeGate = Effect.fnUntraced(function* (
     if (entry?.permission?.decision === "deny") {
       return { ...event, status: "denied", output: entry.permission.reason, rules: entry.judgement.rules } as const
     }
-    if (entry?.permission) yield* fork(policy.after(yield* subject, entry.call, event))
+    if (entry?.permission) yield* fork(policy.after(yield* subject, entry.judgement.changed ?? entry.call, event))
     return event
   })
 

@@ -56,7 +56,7 @@ export const toolCases: Readonly<Record<string, Case>> = {
     }
   }),
 
-  "runs the input that a person corrected": under({ mode: "ask" }, function* (bench) {
+  "runs the input that a person corrected, and tells the model": under({ mode: "ask" }, function* (bench) {
     const { session, sessions, subject, can, exists } = bench
     const input = yield* session.submit(script([subject.shell("touch mistaken")]))
     const asked = yield* input.next("approval.requested")
@@ -68,6 +68,7 @@ export const toolCases: Readonly<Record<string, Case>> = {
     } else yield* answer
     yield* input.events
     assert.deepEqual([exists("mistaken"), exists("corrected")], [false, can.modifyInput !== "none"])
+    assert.equal(/A person changed this call.*corrected/.test(bench.lastRequest()), can.modifyInput !== "none")
   }),
 
   "withdraws an approval when the run is interrupted": under({ mode: "ask" }, function* (bench) {

@@ -91,7 +91,7 @@ layer(eyrie, { excludeTestServices: true })("Session tools", (it) => {
       yield* resultOf(id, inputId)
       const log = yield* logOf(id)
       expect(outputs(log).slice(-2)).toEqual([
-        "denied: Smaller.",
+        "denied: A person denied this call. They said: Smaller.",
         "The user approved the plan, in this form:\n\n# edited",
       ])
       expect(ofType(log, "plan.updated").map(({ markdown }) => markdown)).toEqual(["# first", "# second"])

@@ -1,0 +1,21 @@
+/** A person's answer, as the agent is given it. */
+import type { Answer, Decision } from "../../domain/approval.ts"
+import type { Judgement } from "../../domain/policy.ts"
+import type { Permission } from "../../runner/contract.ts"
+
+export const permissionOf = (
+  judgement: Judgement,
+  { decision, message, input, answers }: Omit<Answer, "decision"> & { readonly decision: Decision },
+): Permission => {
+  if (decision === "withdrawn") return { decision: "deny", reason: "The question was withdrawn." }
+  // An agent may show the reason to its model as a hook's error, so it says who spoke.
+  if (decision === "deny")
+    return { decision, reason: `A person denied this call.${message ? ` They said: ${message}` : ""}` }
+  return {
+    decision,
+    input: input ?? judgement.input,
+    ...(answers && { answers }),
+    // The conversation keeps the model's own input.
+    ...(input && { context: `A person changed this call before it ran. Its input was: ${JSON.stringify(input)}` }),
+  }
+}
