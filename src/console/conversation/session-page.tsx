@@ -30,7 +30,11 @@ const Reply: FC<{ session: Session; isRunning: boolean }> = memo(({ session, isR
       </div>
       <Composer
         sessionId={id}
-        onSend={(request, idempotencyKey) => eyrie.sessions.submit(id, request, { idempotencyKey })}
+        onSend={async (request, idempotencyKey) => {
+          // Somebody is here now, though a script may have made the session.
+          if (session.unattended) await eyrie.sessions.update(id, { unattended: false })
+          return eyrie.sessions.submit(id, request, { idempotencyKey })
+        }}
         onStop={isRunning || approvals.length > 0 ? () => eyrie.sessions.interrupt(id) : undefined}
       >
         <Settings session={session} />

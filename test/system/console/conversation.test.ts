@@ -243,6 +243,17 @@ layer(Stage.layer(), { excludeTestServices: true })("the console", (it) => {
     }),
   )
 
+  it.effect("asks the person who takes up a script's session", () =>
+    visit(async ({ page, client, cwd, go }) => {
+      const { id } = await client.sessions.create({ cwd, title: "Script", unattended: true })
+      await go(`/sessions/${id}`)
+      await send(page, script([bash("touch taken-up"), { text: "Touched." }]))
+      await button(page, "Allow").click()
+      await answer(page, "Touched.")
+      expect(existsSync(join(cwd, "taken-up"))).toBe(true)
+    }),
+  )
+
   it.effect("stores a message once when its reply is lost, and marks a session that failed", () =>
     visit(async ({ page, client, cwd, go }) => {
       const sendTwice = async (text: string) => {
