@@ -37,6 +37,8 @@ it.live("serve --demo holds a turn for other commands, and cleans up", () =>
       code: 0,
       stdout: expect.stringContaining("slugify"),
     })
+    const fixed = yield* runEyrie(["run", ...flags, "--mode", "accept-edits", "--json", "fix it"])
+    expect(fixed.stdout).toMatch(/"diff.updated".*slugify.js/)
     expect(yield* daemon.stop("SIGINT")).toMatchObject({ code: 0 })
     expect(readdirSync(env.TMPDIR ?? "")).toEqual([])
   }).pipe(Effect.scoped, Effect.provide(Sandbox.layer())),

@@ -1,6 +1,7 @@
 /** The demo: the real agent, a scripted model on loopback, and a small project in a temporary folder. */
 import { dirname, join } from "node:path"
 import { Effect, FileSystem, type Scope, Struct } from "effect"
+import { ChildProcess, ChildProcessSpawner } from "effect/process"
 import type { StoreError } from "../../domain/errors.ts"
 import { orStoreError } from "../../store/errors.ts"
 import { scriptedEnvironment } from "../../testing/environment.ts"
@@ -61,7 +62,11 @@ const reply = ({ prompt, tools }: { readonly prompt: string; readonly tools: Rea
   return /\b(fix|edit|yes)\b/i.test(prompt) ? FIX : TOUR
 }
 
-export const demoSite: Effect.Effect<Site, StoreError, FileSystem.FileSystem | Scope.Scope> = Effect.gen(function* () {
+export const demoSite: Effect.Effect<
+  Site,
+  StoreError,
+  FileSystem.FileSystem | ChildProcessSpawner.ChildProcessSpawner | Scope.Scope
+> = Effect.gen(function* () {
   const fs = yield* FileSystem.FileSystem
   const root = yield* Effect.flatMap(fs.makeTempDirectoryScoped({ prefix: "eyrie-demo-" }), fs.realPath)
   const home = join(root, "home")
@@ -71,6 +76,9 @@ export const demoSite: Effect.Effect<Site, StoreError, FileSystem.FileSystem | S
     yield* fs.makeDirectory(dirname(join(cwd, name)), { recursive: true })
     yield* fs.writeFileString(join(cwd, name), content)
   }
+  // Diffs, revert and mentions need a repository. Without git, the rest of the demo still works.
+  const init = ChildProcess.make("git", ["init", "--quiet"], { cwd, env: { PATH: env.PATH, HOME: home } })
+  yield* Effect.ignore((yield* ChildProcessSpawner.ChildProcessSpawner).exitCode(init))
   const model = yield* scriptedModel({ unscripted: reply })
   yield* stderr.line(dim("Demo: a real agent and real tools, on a scripted model. Offline, and free."))
   yield* stderr.line(dim(`Its temporary project: ${cwd}\n`))
