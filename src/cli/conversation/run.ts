@@ -123,8 +123,11 @@ const converse = Effect.fnUntraced(function* (flags: RunFlags, request: InputReq
     (started) => endTurn(view, started),
   )
   if (!flags.json && !flags.demo) {
-    const isBusy = session.state === "running" || session.pendingApprovals > 0
-    yield* view.note(dim(dotted(`Session ${shortId(session.id)}`, isBusy && "busy with an earlier input")))
+    const delay =
+      session.pendingApprovals > 0
+        ? "an earlier input waits for a person: see `eyrie approvals`"
+        : session.state === "running" && "busy with an earlier input"
+    yield* view.note(dim(dotted(`Session ${shortId(session.id)}`, delay)))
   }
   const result = yield* Effect.raceAllFirst([
     Fiber.join(turn.result),

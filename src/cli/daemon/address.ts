@@ -35,7 +35,7 @@ export const claimFolder = Effect.fnUntraced(function* (
   if (yield* tryLock(filesIn(dataDir).claim)) return
   const url = yield* findAddress(dataDir)
   return yield* misused(
-    `A daemon already runs on ${dataDir}${url ? `, at ${url}` : ""}. Use that one, stop it, or pass another --data-dir.`,
+    `A daemon already runs on ${dataDir}${url ? `, at ${url}` : ""}. Stop it first, or pass another --data-dir.`,
   )
 })
 
