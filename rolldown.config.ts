@@ -24,13 +24,13 @@ const bundle = (
   },
 })
 
-/** For bin/load-bundle.js, which can keep the bytecode of CommonJS alone. */
+/** For bin/load-bundle.js, which can keep the bytecode of CommonJS alone, and expects one folder. */
 const executable: OutputOptions = {
   format: "cjs",
   strict: true,
   dynamicImportInCjs: false,
   entryFileNames: "[name].cjs",
-  chunkFileNames: "chunks/[name]-[hash].cjs",
+  chunkFileNames: "[name]-[hash].cjs",
   // Less to read, and one byte a character in memory. Names stay, for stack traces.
   minify: { mangle: false, compress: true, codegen: { removeWhitespace: true } },
   charset: "ascii",

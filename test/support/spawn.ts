@@ -78,9 +78,14 @@ export const runEyrie = (args: ReadonlyArray<string>, options?: Parameters<typeo
 const TOKEN = "test-0123456789abcdef0123456789abcdef"
 
 /** `eyrie serve` on a free port, once it answers. Start another after `stop` for a restart. */
-export const startDaemon = Effect.fnUntraced(function* (options: SpawnOptions & { args?: ReadonlyArray<string> } = {}) {
+export const startDaemon = Effect.fnUntraced(function* (
+  options: SpawnOptions & { args?: ReadonlyArray<string>; executable?: string } = {},
+) {
   const env = { EYRIE_TOKEN: TOKEN, ...options.env }
-  const daemon = yield* startEyrie(["serve", "--port", "0", ...(options.args ?? [])], { ...options, env })
+  const daemon = yield* start(options.executable ?? eyrieBin, ["serve", "--port", "0", ...(options.args ?? [])], {
+    ...options,
+    env,
+  })
   const [, url = ""] = yield* daemon.printed(/^eyrie listening on (\S+)\n/m)
   return { ...daemon, url, token: env.EYRIE_TOKEN }
 })
