@@ -20,6 +20,8 @@ export interface Tuning {
   readonly thinking: Thinking
   /** The servers whose tools Eyrie runs for the agent. */
   readonly toolServers: ReadonlyArray<string>
+  /** What the server of session tools would list now, for an agent that can be told before it asks. */
+  readonly sessionTools?: ReadonlyArray<HostTool>
 }
 
 export interface RunnerConfig {

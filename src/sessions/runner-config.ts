@@ -7,6 +7,7 @@ import { Secrets } from "../connections/secrets.ts"
 import type { RequestError, StoreError } from "../domain/errors.ts"
 import type { Session } from "../domain/session.ts"
 import { Settings } from "../domain/settings.ts"
+import { SESSION_TOOL_SERVER } from "../domain/tool.ts"
 import type { RunnerConfig } from "../runner/contract.ts"
 import { Blobs } from "../store/blobs.ts"
 import { orStoreError } from "../store/errors.ts"
@@ -34,13 +35,15 @@ export const runnerConfig: (
   context,
 ) {
   const settings = yield* Settings
-  const { servers, builtIn } = yield* (yield* Toolbox).equip(session)
+  const toolbox = yield* Toolbox
+  const { servers, builtIn } = yield* toolbox.equip(session)
+  const sessionTools = yield* toolbox.list(session, SESSION_TOOL_SERVER)
   const { cwd, model, thinking, longContext, additionalDirectories, trustWorkspace, userConfig, maxTurns } = session
   return {
     cwd,
     env: agentEnvironment(settings.env, { env: yield* openEnv(hidden), passEnv: session.passEnv }),
     credential: yield* (yield* Connections).resolve(session.connection),
-    tuning: { model, thinking, toolServers: servers },
+    tuning: { model, thinking, toolServers: servers, sessionTools },
     longContext,
     tools: builtIn,
     systemPrompt: {

@@ -1,12 +1,10 @@
 /** Hides the agent's start: a spare is ready before the first session, and a new session's process starts with it. */
 import { Context, Effect, FiberSet, Layer, Semaphore, Stream } from "effect"
 import { Settings } from "../domain/settings.ts"
-import { SESSION_TOOL_SERVER } from "../domain/tool.ts"
 import { untrustedGitVariables } from "../policy/git-trust.ts"
 import { Providers } from "../providers/registry.ts"
 import { Feed } from "../store/feed.ts"
 import { Owners } from "../store/owners.ts"
-import { Toolbox } from "../tools/toolbox.ts"
 import type { GitServices } from "../workspace/git.ts"
 import { Actors } from "./actors.ts"
 import { blankSession } from "./create.ts"
@@ -24,7 +22,6 @@ const prepareForDefaultSession = Effect.gen(function* () {
   if (keepSpares) yield* keepSpares({ ...config, env })
   // These do work the first time that they are used, which the first session would wait for.
   yield* revise({ session, hidden: {} }, {})
-  yield* (yield* Toolbox).list(session, SESSION_TOOL_SERVER)
   yield* (yield* Owners).self
 })
 

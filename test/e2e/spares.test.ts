@@ -3,6 +3,7 @@ import { join } from "node:path"
 import { assert, it } from "@effect/vitest"
 import { Effect } from "effect"
 import { Sessions } from "../../src/sessions/sessions.ts"
+import { Sources } from "../../src/sources/sources.ts"
 import { script } from "../../src/testing/index.ts"
 import { endings, ofType } from "../support/events.ts"
 import { newSession, testEyrie, turn } from "../support/eyrie.ts"
@@ -59,5 +60,28 @@ it.live("a spare keeps the policy, and runs nothing of an untrusted folder", () 
     )
     assert.deepStrictEqual([endings(events), ofType(events, "tool.completed")[0]?.status], [["completed"], "denied"])
     assert.strictEqual(readFileSync(join(cwd, "trace"), "utf8"), "")
+  }).pipe(Effect.provide(testEyrie({ spares: 1 }))),
+)
+
+it.live("a claimed spare has its session's tools and sources, and follows a change of them", () =>
+  Effect.gen(function* () {
+    const { cwd, model } = yield* Sandbox
+    const offered = () =>
+      ["eyrie__set_status", "eyrie__browser_open", "notes__"].map((name) =>
+        model.requests.at(-1)!.tools.some((tool) => tool.includes(name)),
+      )
+    yield* Sources.use((sources) => sources.add({ name: "notes", kind: "folder", path: cwd }))
+    const spare = yield* aSpare()
+    const { id } = yield* newSession({ mode: "allow-all", sources: ["notes"] })
+    assert.strictEqual(yield* whoAmI(id), `${spare} ${cwd} []`)
+    assert.deepStrictEqual(offered(), [true, false, true])
+
+    yield* Sessions.use((sessions) => sessions.update(id, { tools: ["default", "browser"] }))
+    assert.strictEqual(yield* whoAmI(id), `${spare} ${cwd} []`)
+    assert.deepStrictEqual(offered(), [true, true, true])
+
+    yield* aSpare(spare)
+    yield* turn((yield* newSession({ tools: ["default", "browser"], sources: [] })).id, "Hello")
+    assert.deepStrictEqual(offered(), [true, true, false])
   }).pipe(Effect.provide(testEyrie({ spares: 1 }))),
 )

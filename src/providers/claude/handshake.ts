@@ -1,13 +1,24 @@
 /** The first words to a process. A spare is initialized with no session in mind, and learns of one from its claim. */
+import { SESSION_TOOL_SERVER } from "../../domain/tool.ts"
 import type { RunnerConfig } from "../../runner/contract.ts"
 import type { Output } from "../../runner/protocol.ts"
 import { request, requestLine } from "./control.ts"
+import { manifest } from "./host-tools.ts"
 import { HOOKS } from "./permissions.ts"
 
 // `perTaskStopAffordance` lets sub-agents in the background outlive an interrupt, as shell tasks do.
 const INITIALIZE = { subtype: "initialize", hooks: HOOKS, perTaskStopAffordance: true }
 
-export const SPARE_GREETING: ReadonlyArray<object> = [requestLine("initialize", INITIALIZE)]
+/** It connects to the session tools while it waits, which would otherwise delay the first turn. */
+export const spareGreeting = ({ tuning: { sessionTools = [] } }: RunnerConfig): ReadonlyArray<object> => [
+  requestLine("initialize", {
+    ...INITIALIZE,
+    ...(sessionTools.length > 0 && {
+      sdkMcpServers: [SESSION_TOOL_SERVER],
+      sdkMcpServerManifests: { [SESSION_TOOL_SERVER]: manifest(SESSION_TOOL_SERVER, sessionTools) },
+    }),
+  }),
+]
 
 export const initialize = ({ systemPrompt: { text, replace }, tuning }: RunnerConfig): Output =>
   request("initialize", {

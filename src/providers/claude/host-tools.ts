@@ -12,22 +12,24 @@ export type Calls = ReadonlyMap<string, { readonly server: string; readonly id: 
 /** Past this many tools, a server's schemas stay out of the prompt until the model searches for them. */
 const MOST_TOOLS_UP_FRONT = 30
 
+/** What the pinned CLI asks for. One that wants another ignores the manifest, and asks as usual. */
+const MCP_VERSION = "2025-11-25"
+
 const reply = (requestId: string, id: string | number, body: object): Output =>
   respond(requestId, { mcp_response: { jsonrpc: "2.0", id, ...body } })
+
+const introduction = (server: string, protocolVersion: unknown) => ({
+  protocolVersion,
+  capabilities: { tools: { listChanged: true } },
+  serverInfo: { name: server, version: "1" },
+})
 
 export const mcpMessage = (calls: Calls, requestId: string, server: string, message: McpMessage): Step<Calls> => {
   const { id = 0, method, params } = message
   const waiting = new Map(calls).set(requestId, { server, id })
   switch (method) {
-    case "initialize": {
-      const capabilities = { tools: { listChanged: true } }
-      const result = {
-        protocolVersion: params?.protocolVersion,
-        capabilities,
-        serverInfo: { name: server, version: "1" },
-      }
-      return [calls, [reply(requestId, id, { result })]]
-    }
+    case "initialize":
+      return [calls, [reply(requestId, id, { result: introduction(server, params?.protocolVersion) })]]
     case "tools/list":
       return [waiting, [{ type: "list", requestId, server }]]
     case "tools/call": {
@@ -64,6 +66,12 @@ export const toolList = (tools: ReadonlyArray<HostTool>): { readonly tools: obje
     inputSchema,
     _meta: { "anthropic/alwaysLoad": tools.length <= MOST_TOOLS_UP_FRONT },
   })),
+})
+
+/** A server's side of the MCP handshake, said in advance. */
+export const manifest = (server: string, tools: ReadonlyArray<HostTool>): object => ({
+  initializeResult: introduction(server, MCP_VERSION),
+  toolsListResult: toolList(tools),
 })
 
 export const setServers = (servers: ReadonlyArray<string>): Output =>

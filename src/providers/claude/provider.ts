@@ -16,7 +16,7 @@ import { eraseConversations } from "./erase.ts"
 import { notLoggedIn } from "./failures.ts"
 import { forkTranscript } from "./fork.ts"
 import { readHandle } from "./handle.ts"
-import { canUseSpare, claim, SPARE_GREETING } from "./handshake.ts"
+import { canUseSpare, claim, spareGreeting } from "./handshake.ts"
 import { hasCredential } from "./login.ts"
 import { claudeProtocol, type State } from "./protocol.ts"
 import { describeTool, isBuiltIn } from "./tools.ts"
@@ -35,9 +35,9 @@ const program: Program = {
   hint: "Install it with `npm install -g @anthropic-ai/claude-code`, or set EYRIE_CLAUDE_BIN.",
 }
 
-const sparePlan = (commandLine: SparePlan["commandLine"]): SparePlan => ({
+const sparePlan = (config: RunnerConfig, commandLine: SparePlan["commandLine"]): SparePlan => ({
   commandLine: { ...commandLine, args: [...commandLine.args, "--await-claim"] },
-  greeting: SPARE_GREETING,
+  greeting: spareGreeting(config),
 })
 
 export const claudeProvider: Effect.Effect<AgentProvider, never, RunnerServices> = Effect.gen(function* () {
@@ -60,7 +60,7 @@ export const claudeProvider: Effect.Effect<AgentProvider, never, RunnerServices>
       if (handle || !canUseSpare(config)) return cold
       return {
         ...cold,
-        spare: { plan: sparePlan(commandLine), protocol: claudeProtocol(config, handle, claim(config)) },
+        spare: { plan: sparePlan(config, commandLine), protocol: claudeProtocol(config, handle, claim(config)) },
       }
     }),
     sessionIdOf: (handle) => readHandle(handle)?.sessionId,
@@ -86,7 +86,7 @@ export const claudeProvider: Effect.Effect<AgentProvider, never, RunnerServices>
     fork: flow(forkTranscript, withServices),
     readSaved: flow(readSaved, withServices),
     keepSpares: (config) =>
-      Effect.flatMap(commandLineOf(config), (commandLine) => spares.stock(sparePlan(commandLine))),
+      Effect.flatMap(commandLineOf(config), (commandLine) => spares.stock(sparePlan(config, commandLine))),
     erase: flow(eraseConversations, withServices),
     createRunner: (options) => withServices(makeRunner(driver, options)),
   }
