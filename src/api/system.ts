@@ -6,7 +6,7 @@ import { Text } from "./common.ts"
 export class SystemApi extends HttpApiGroup.make("system").add(
   HttpApiEndpoint.get("health", "/healthz", {
     success: Schema.Struct({ status: Schema.Literal("ok") }),
-  }).annotateMerge(needs("nothing", "Tell that the daemon answers")),
+  }).annotateMerge(needs("nothing", "Tell that the daemon and its database answer")),
 
   HttpApiEndpoint.get("metrics", "/metrics", {
     success: Text("text/plain; version=0.0.4; charset=utf-8"),

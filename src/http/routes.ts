@@ -13,6 +13,7 @@ import type { Transcripts } from "../sessions/transcripts/transcripts.ts"
 import type { Sources } from "../sources/sources.ts"
 import type { Blobs } from "../store/blobs.ts"
 import type { Feed } from "../store/feed.ts"
+import type { Records } from "../store/records.ts"
 import type { Spending } from "../store/spending.ts"
 import type { Telemetry } from "../telemetry/telemetry.ts"
 import type { Tasks } from "../tools/tasks.ts"
@@ -45,6 +46,7 @@ export type Served =
   | Grants
   | Policy
   | Providers
+  | Records
   | Sessions
   | Skills
   | Sources

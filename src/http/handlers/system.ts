@@ -2,6 +2,8 @@ import { Effect } from "effect"
 import { HttpRouter, HttpServerResponse } from "effect/http"
 import { HttpApiBuilder, OpenApi } from "effect/http-api"
 import { Api } from "../../api/api.ts"
+import { StoreError } from "../../domain/errors.ts"
+import { Records } from "../../store/records.ts"
 import { Telemetry } from "../../telemetry/telemetry.ts"
 import type { Handlers } from "./common.ts"
 
@@ -18,9 +20,18 @@ const referencePage = Effect.gen(function* () {
   return HttpServerResponse.setHeader(page, "content-security-policy", REFERENCE_POLICY)
 }).pipe(Effect.orDie)
 
-export const SystemHandlers: Handlers<"system", Telemetry> = HttpApiBuilder.group(Api, "system", (handlers) =>
+/** So that a proxy passes over a node that has lost its database. Anybody may ask, so the cause is left out. */
+const health = Records.use(({ ping }) => ping).pipe(
+  Effect.timeout("2 seconds"),
+  Effect.mapBoth({
+    onSuccess: () => ({ status: "ok" }) as const,
+    onFailure: () => new StoreError({ code: "unavailable", message: "The database does not answer." }),
+  }),
+)
+
+export const SystemHandlers: Handlers<"system", Telemetry | Records> = HttpApiBuilder.group(Api, "system", (handlers) =>
   handlers.handleAll({
-    health: () => Effect.succeed({ status: "ok" }),
+    health: () => health,
     metrics: () => Telemetry.use(({ metrics }) => metrics),
     openApi: () => Effect.sync(() => HttpServerResponse.jsonUnsafe(OpenApi.fromApi(Api))),
     reference: () => referencePage,

@@ -129,10 +129,13 @@ layer(Postgres.layer, { excludeTestServices: true })((it) => {
       const { id, seen } = yield* lost.begin(text, "message.completed", { mode: "allow-all" })
       const agent = reportIn(seen).pid
       yield* cut
+      const health = Effect.promise(async () => (await fetch(`${lost.url}/healthz`)).status)
+      expect(yield* health).toBe(503)
       const heir = yield* startNode("b")
       yield* readInto(heir.client, id, seen, isFinal)
       yield* eventually(() => expect(isAlive(agent)).toBe(false))
       yield* Effect.andThen(mend, settled(2))
+      expect(yield* health).toBe(200)
       const log = yield* lost.logOf(id)
       expect([said(log).slice(1), ofType(log, "tool.started"), brokenGuarantees(log, seen)]).toEqual([
         ["ok: Continue."],
