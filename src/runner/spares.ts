@@ -49,10 +49,7 @@ export class Spares extends Context.Service<
         Effect.raceAllFirst([
           Deferred.await(spare.leaves),
           spare.process.exited,
-          Effect.andThen(
-            Effect.sleep(SHELF_LIFE),
-            Effect.suspend(() => (remove(spare, "dropped"), stockSoon(spare.plan))),
-          ),
+          Effect.andThen(Effect.sleep(SHELF_LIFE), stockSoon(spare.plan)),
         ]).pipe(
           Effect.ensuring(
             Effect.suspend(() => {
