@@ -64,7 +64,7 @@ export type PlanStep = typeof PlanStep.Type
 export const Event = Schema.Union([
   event("session.created", { session: Session }),
   event("session.updated", { session: Session }),
-  /** The sub-agents that these inputs started have all reported. With a `status`, their process ended before they could. */
+  /** The sub-agents that these inputs started have all reported. With a `status`, they were lost, or the inputs interrupted. */
   event("session.settled", {
     finishes: Ids,
     status: Schema.optionalKey(Schema.Literals(["cancelled", "failed"])),

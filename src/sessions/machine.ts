@@ -3,8 +3,10 @@ import type { Input } from "../domain/input.ts"
 import {
   abandon,
   budgetExceeded,
+  cancelUnsettled,
   deliver,
   endRun,
+  loseSubAgents,
   newJob,
   resolve,
   settle,
@@ -59,7 +61,11 @@ const stop = (work: Work, why: Stop, situation: Situation): Transition => {
     return [markStopping(work, why), [why === "waiting" ? Action.Park() : Action.Interrupt()]]
   if (why !== "user") return [work, []]
   const job = work.phase._tag === "Preparing" ? work.phase.job : work.paused?.job
-  return inOrder(work, (now) => (job ? abandon(now, job, { status: "cancelled" }, situation) : [now, []]), settle)
+  return inOrder(
+    work,
+    (now) => (job ? abandon(now, job, { status: "cancelled" }, situation) : [now, []]),
+    cancelUnsettled,
+  )
 }
 
 const withdraw = (work: Work, inputId: string): Transition => {
@@ -152,7 +158,7 @@ const apply = (work: Work, message: Message, situation: Situation): Transition =
     Close: ({ why }) =>
       inOrder(
         { ...markStopping(ready(work), why), closing: true },
-        (now) => (why === "user" ? settle(now, { status: "cancelled" }) : [now, []]),
+        (now) => (why === "user" ? cancelUnsettled(now) : [now, []]),
         (now) => [now, [Action.Park()]],
       ),
     Asked: ({ question }) => ask(work, question),
@@ -187,10 +193,7 @@ const apply = (work: Work, message: Message, situation: Situation): Transition =
       })
     },
     Quiet: () => settle(work),
-    AgentStopped: ({ error }) => {
-      if (work.closing) return settle(work, { status: "cancelled", reason: "restart" })
-      return settle(work, error ? { status: "failed", error } : { status: "cancelled" })
-    },
+    AgentStopped: ({ error }) => loseSubAgents(work, error),
     TimeUp: (): Transition => [work.paused ? { ...work, paused: { job: work.paused.job } } : work, []],
   })
 }

@@ -176,3 +176,20 @@ export const settle = (work: Work, how?: Pick<Draft<"session.settled">, "status"
   work.unsettled.length === 0
     ? [work, []]
     : [{ ...work, unsettled: [] }, [record({ type: "session.settled", finishes: work.unsettled, ...how })]]
+
+export const cancelUnsettled = (work: Work): Transition => settle(work, { status: "cancelled" })
+
+/** Their inputs' runs have ended well, so without the notice a person would see only success. */
+export const loseSubAgents = (work: Work, error: Failure | undefined): Transition => {
+  if (work.unsettled.length === 0) return [work, []]
+  const cause = work.closing ? "Eyrie stopped." : (error?.message ?? "The agent was stopped.")
+  const warning = notice("warning", "sub_agents_lost", `A sub-agent ended before it could report. ${cause}`)
+  return inOrder(
+    work,
+    (now) => [now, [record(warning)]],
+    (now) => {
+      if (now.closing) return settle(now, { status: "cancelled", reason: "restart" })
+      return error ? settle(now, { status: "failed", error }) : cancelUnsettled(now)
+    },
+  )
+}

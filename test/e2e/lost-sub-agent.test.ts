@@ -1,6 +1,7 @@
-/** An input whose background sub-agent dies with the process has not succeeded, though its run has. */
+/** An input that is cut off from its background sub-agent has not succeeded, though its run has. */
 import { expect, it } from "@effect/vitest"
 import { Effect } from "effect"
+import { Sessions } from "../../src/sessions/sessions.ts"
 import { script } from "../../src/testing/index.ts"
 import { eyrieInSandbox, logOf, newSession, resultOf, submit, waitFor } from "../support/eyrie.ts"
 import { brokenGuarantees } from "../support/guarantees.ts"
@@ -25,7 +26,18 @@ it.live("it fails if the agent crashes", () =>
     const [agent] = yield* agentsOf(yield* logOf(id))
     process.kill(agent!.pid, "SIGKILL")
     expect(yield* resultOf(id, inputId)).toMatchObject({ status: "failed", error: { code: "process_killed" } })
+    expect((yield* waitFor(id, "notice", ({ code }) => code === "sub_agents_lost")).message).toContain("SIGKILL")
     expect(brokenGuarantees(yield* logOf(id))).toEqual([])
+  }).pipe(Effect.provide(eyrieInSandbox()), Effect.provide(Sandbox.layer())),
+)
+
+it.live("it is cancelled by an interrupt", () =>
+  Effect.gen(function* () {
+    const { id } = yield* newSession()
+    const inputId = yield* submit(id, delegate)
+    yield* waitFor(id, "run.completed")
+    yield* Sessions.use((sessions) => sessions.interrupt(id))
+    expect(yield* resultOf(id, inputId)).toMatchObject({ status: "cancelled" })
   }).pipe(Effect.provide(eyrieInSandbox()), Effect.provide(Sandbox.layer())),
 )
 
