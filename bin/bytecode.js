@@ -29,7 +29,9 @@ const writable = (folder) =>
 
 const userCache = () => {
   const { XDG_CACHE_HOME, HOME } = process.env
-  return path.join(XDG_CACHE_HOME || path.join(HOME, ".cache"), "eyrie")
+  const folder = path.join(XDG_CACHE_HOME || path.join(HOME, ".cache"), "eyrie")
+  // A relative one would run what lies in the current folder.
+  return path.isAbsolute(folder) ? folder : undefined
 }
 
 /** V8 compares only the source's length, and crashes on bytecode that is damaged. */
