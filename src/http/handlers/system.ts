@@ -1,4 +1,4 @@
-import { Effect } from "effect"
+import { Effect, Fiber } from "effect"
 import { HttpRouter, HttpServerResponse } from "effect/http"
 import { HttpApiBuilder, OpenApi } from "effect/http-api"
 import { Api } from "../../api/api.ts"
@@ -21,7 +21,9 @@ const referencePage = Effect.gen(function* () {
 }).pipe(Effect.orDie)
 
 /** So that a proxy passes over a node that has lost its database. Anybody may ask, so the cause is left out. */
-const health = Records.use(({ ping }) => ping).pipe(
+const health = Records.use(({ ping }) => Effect.forkDetach(ping)).pipe(
+  // To cancel the query would mean waiting for the database again.
+  Effect.flatMap(Fiber.join),
   Effect.timeout("2 seconds"),
   Effect.mapBoth({
     onSuccess: () => ({ status: "ok" }) as const,
