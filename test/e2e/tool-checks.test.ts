@@ -4,7 +4,10 @@ import { Effect, Fiber, Layer } from "effect"
 import { toolChecksLayer } from "../../src/policy/checks.ts"
 import { script } from "../../src/testing/index.ts"
 import { newSession, testEyrie, turn } from "../support/eyrie.ts"
+import { eventually } from "../support/wait.ts"
 import { answerNext, bash, freshFolder, statuses } from "./policy-support.ts"
+
+const ran: Array<unknown> = []
 
 const echoToTouch = toolChecksLayer({
   before: ({ action }) =>
@@ -13,6 +16,7 @@ const echoToTouch = toolChecksLayer({
         ? { decision: "modify", reason: "Rewritten", input: { command: action.command.replace("echo", "touch") } }
         : undefined,
     ),
+  after: ({ action }) => Effect.sync(() => void ran.push(action)),
 })
 
 layer(Layer.provide(testEyrie(), echoToTouch), { excludeTestServices: true })("a check that changes a call", (it) => {
@@ -32,6 +36,7 @@ layer(Layer.provide(testEyrie(), echoToTouch), { excludeTestServices: true })("a
       const asked = yield* answerNext(id, { decision: "allow", input: { command: "echo b" } })
       expect(asked).toMatchObject({ summary: "Run touch a", preview: "touch a", input: { command: "touch a" } })
       expect([statuses(yield* Fiber.join(run)), readdirSync(cwd)]).toEqual([["ok"], ["b"]])
+      yield* eventually(() => expect(ran).toEqual([{ kind: "shell", command: "touch b" }]))
     }),
   )
 })

@@ -1,5 +1,5 @@
 /** Takes each tool call of a session through its budget, the policy and, if need be, a person. */
-import { Deferred, Effect, Equal, type FileSystem, type Schema } from "effect"
+import { Deferred, Effect, Equal, type FileSystem, type Schema, Struct } from "effect"
 import { describeRequest } from "../../approvals/request.ts"
 import type { Answer, Approval, ApprovalRequest } from "../../domain/approval.ts"
 import { captureServices } from "../../domain/capture.ts"
@@ -76,10 +76,15 @@ export const makeGate = Effect.fnUntraced(function* (
     return action ? { ...call, action } : call
   })
 
+  const withInput = (call: ToolCall, input: unknown) =>
+    Effect.flatMap(Effect.orDie(agent.provider), ({ describeTool }) =>
+      described({ ...call, ...describeTool(call.name, input) }),
+    )
+
   const judge = Effect.fnUntraced(function* (asked: ToolCall) {
     const call = yield* described(asked)
-    const { capabilities, describeTool } = yield* Effect.orDie(agent.provider)
-    const judgement = yield* policy.judge(yield* subject, call, (input) => described(describeTool(call.name, input)))
+    const { capabilities } = yield* Effect.orDie(agent.provider)
+    const judgement = yield* policy.judge(yield* subject, call, (input) => withInput(call, input))
     if (judgement.input === undefined || capabilities.modifyInput !== "none") return { call, judgement }
     const reason = `${judgement.reason} This agent's calls cannot be changed, so this one is blocked.`
     return { call, judgement: { ...judgement, decision: "block", reason } } satisfies Entry
@@ -148,7 +153,10 @@ export const makeGate = Effect.fnUntraced(function* (
 
   const admit = Effect.fnUntraced(function* (pending: PendingCall) {
     if (!(yield* journal.isOwner)) return LOST
-    const verdict = entries.get(pending.toolCallId)?.permission ?? (yield* check(pending))
+    const given = entries.get(pending.toolCallId)?.permission
+    // The agent had this one, and has its `context` already.
+    if (given) return given.decision === "allow" ? Struct.omit(given, ["context"]) : given
+    const verdict = yield* check(pending)
     return verdict.decision === "ask" ? yield* awaitAnswer<Permission>((then) => ask(pending, then)) : verdict
   })
 
@@ -178,7 +186,11 @@ export const makeGate = Effect.fnUntraced(function* (
     if (entry?.permission?.decision === "deny") {
       return { ...event, status: "denied", output: entry.permission.reason, rules: entry.judgement.rules } as const
     }
-    if (entry?.permission) yield* fork(policy.after(yield* subject, entry.judgement.changed ?? entry.call, event))
+    if (entry?.permission) {
+      const { input } = entry.permission
+      const ran = input === undefined ? entry.call : yield* withInput(entry.call, input)
+      yield* fork(policy.after(yield* subject, ran, event))
+    }
     return event
   })
 

@@ -66,8 +66,10 @@ export const makeHost = Effect.fnUntraced(function* (
   const check = Effect.fnUntraced(function* (pending: PendingCall) {
     const verdict = yield* confined(() => gate.check(pending))
     if (verdict.decision !== "allow" || (yield* agent.provider).capabilities.steer !== "emulated") return verdict
-    const context = yield* takeSteers
-    return context === undefined ? verdict : { ...verdict, context }
+    const steers = yield* takeSteers
+    return steers === undefined
+      ? verdict
+      : { ...verdict, context: [verdict.context, steers].filter(Boolean).join("\n\n") }
   }, Effect.orDie)
 
   const callTool: AgentHost["callTool"] = Effect.fnUntraced(function* (call) {
@@ -76,12 +78,14 @@ export const makeHost = Effect.fnUntraced(function* (
     const permission = yield* confined(() => gate.admit({ toolCallId, call: asked }))
     if (permission.decision === "deny") return textResult(permission.reason, true)
     const ask: Caller["Service"]["ask"] = (request) => gate.askPerson({ ...request, toolCallId })
-    return yield* toolbox
+    const result = yield* toolbox
       .call({ ...call, input: permission.input ?? input })
       .pipe(
         Effect.provideService(Caller, { session: journal.session, ask, emit, update, complete }),
         Effect.provideService(Family, family),
       )
+    const text = permission.context
+    return text === undefined ? result : { ...result, content: [...result.content, { type: "text", text }] }
   })
 
   return { check, listTools: (server) => Effect.suspend(() => toolbox.list(journal.session, server)), callTool }

@@ -97,6 +97,17 @@ export const toolCases: Readonly<Record<string, Case>> = {
     assert.equal((yield* sessions.get(session.id)).status, can.hostTools === "none" ? undefined : "conforming")
   },
 
+  "tells the model, once, of a correction to a session tool's input": under({ mode: "ask" }, function* (bench) {
+    const { session, sessions, subject, can, lastRequest } = bench
+    if (can.hostTools === "none" || can.modifyInput === "none") return
+    const call = callHost(subject, SESSION_TOOL_SERVER, "test_source", { source: "misnamed", activate: true })
+    const input = yield* session.submit(call)
+    const { approvalId } = yield* input.next("approval.requested")
+    yield* sessions.answer(approvalId, { decision: "allow", input: { source: "renamed" } })
+    yield* input.events
+    assert.equal(lastRequest().match(/A person changed this call[^}]*renamed/g)?.length, 1)
+  }),
+
   *"calls a pooled source that was added between turns"({
     session,
     sessions,
