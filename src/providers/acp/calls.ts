@@ -101,10 +101,15 @@ const finish = (call: Call, failed: boolean, terms: Terms): ReadonlyArray<Output
   return [...ended, fatal({ kind: "configuration", code: "policy_not_enforced", message })]
 }
 
-export const updated = (calls: Calls, update: ToolUpdate, terms: Terms): Step<Calls> =>
+type Announcement = ToolUpdate & { readonly sessionUpdate: "tool_call" | "tool_call_update" }
+
+/** Some models and gateways give a new call the id of one that is over. */
+const begins = ({ sessionUpdate, status }: Announcement): boolean =>
+  sessionUpdate === "tool_call" || status === "pending" || status === "in_progress"
+
+export const updated = (calls: Calls, update: Announcement, terms: Terms): Step<Calls> =>
   change(calls, update.toolCallId, (known) => {
-    // Some models and gateways give a new call the id of one that is over.
-    if (known.isOver && update.status !== "pending" && update.status !== "in_progress") return [known, []]
+    if (known.isOver && !begins(update)) return [known, []]
     const before = known.isOver ? unseen(known.id) : known
     const call = { ...before, sketch: merge(before.sketch, update, "announced") }
     if (isHosted(call, terms)) return answer({ ...call, permission: { decision: "allow" } })

@@ -194,6 +194,14 @@ it("judges a call again if its input changed while it was being judged", () => {
   ])
 })
 
+it("notices a call that ran unasked under the id of one that is over, but not a repeated ending", () => {
+  const call = { toolCallId: "c", kind: "execute", rawInput: { command: "ls" } }
+  const first = [turn("Go."), update({ sessionUpdate: "tool_call", ...call, status: "failed" })]
+  const after = (sessionUpdate: string) => story([...first, update({ sessionUpdate, ...call, status: "completed" })])
+  expect(after("tool_call_update")).toBe("call execute, tool error")
+  expect(after("tool_call")).toBe("call execute, tool error, call execute, tool ok, fatal policy_not_enforced")
+})
+
 it("allows nothing between turns or in a completion", () => {
   expect(story([asking({})])).toBe("no answer")
   expect(story([turn("Go."), asking({})], { config: { ...config, purpose: "completion" } })).toBe("reject_once")
